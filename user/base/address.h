@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Addresses and prefixes, to and from text and the socket API. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "riffle/address.h"
+
+enum {
+	IPV4_MAPPED_BITS = 96
+};
+
+struct prefix {
+	union address address;
+	__u8 bits; /* of all 128, so an IPv4 /24 has 120 */
+};
+
+struct endpoint {
+	union address address;
+	__u16 port;
+};
+
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+
+/* Returned by value, so that `address_text(a).text` can be an argument of printf. */
+struct address_text {
+	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+};
+
+bool address_parse(const char *text, union address *address);
+struct address_text address_text(const union address *address);
+int address_compare(const union address *a, const union address *b);
+bool address_is_unicast(const union address *address);
+
+/* The address as netlink and sockets take it: a family, and 4 or 16 bytes. */
+int address_family(const union address *address);
+const void *address_bytes(const union address *address);
+size_t address_size(const union address *address);
+union address address_from_bytes(int family, const void *bytes);
+
+/* Takes ADDRESS/LENGTH or a bare address. Bits set past the length are an error. */
+int prefix_parse(const char *text, struct prefix *prefix, struct error *error);
+struct prefix prefix_of(const union address *address, unsigned int bits);
+struct address_text prefix_text(const struct prefix *prefix);
+
+/* Takes 192.0.2.1:80 or [2001:db8::1]:80. Without a port, or with `*`, the port is 0. */
+bool endpoint_parse(const char *text, struct endpoint *endpoint);
+struct address_text endpoint_text(const struct endpoint *endpoint);
+socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *socket);
+struct endpoint endpoint_from_socket(const union socket_address *socket);

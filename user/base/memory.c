@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *must_have(void *allocation)
+{
+	if (!allocation) {
+		fputs("riffle: out of memory\n", stderr);
+		abort();
+	}
+	return allocation;
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return must_have(calloc(count ?: 1, size));
+}
+
+void *duplicate(const void *array, size_t count, size_t size)
+{
+	void *copy = allocate(count, size);
+
+	return count ? memcpy(copy, array, count * size) : copy;
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must_have(text);
+}
+
+/* The capacity is the count rounded up to a power of two, so it need not be stored. */
+void *grow_array(void *array, size_t count, size_t size)
+{
+	if (!(count & (count - 1)))
+		array = must_have(reallocarray(array, count ? 2 * count : 1, size));
+	memset((char *)array + count * size, 0, size);
+	return array;
+}
+
+void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+	if (count)
+		qsort(array, count, size, compare);
+}

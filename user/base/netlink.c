@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "base/netlink.h"
+
+#include <net/if_arp.h>
+#include <string.h>
+
+int netlink_open(unsigned int groups, struct mnl_socket **socket, struct error *error)
+{
+	*socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | (groups ? SOCK_NONBLOCK : 0));
+	if (!*socket || mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
+		return fail_errno(error, -errno, "cannot open a netlink socket");
+	return 0;
+}
+
+void netlink_close(struct mnl_socket *socket)
+{
+	if (socket)
+		mnl_socket_close(socket);
+}
+
+void *netlink_begin(struct netlink_request *request, int type, int flags, size_t header_size)
+{
+	memset(request, 0, sizeof(*request));
+	mnl_nlmsg_put_header(request);
+	request->header.nlmsg_type = type;
+	request->header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+	return mnl_nlmsg_put_extra_header(&request->header, header_size);
+}
+
+void netlink_put_address(struct netlink_request *request, int type, const union address *address)
+{
+	mnl_attr_put(&request->header, type, address_size(address), address_bytes(address));
+}
+
+int netlink_send(struct mnl_socket *socket, struct netlink_request *request, mnl_cb_t on_reply,
+		 void *context)
+{
+	_Alignas(struct nlmsghdr) char replies[32768];
+	int status = MNL_CB_OK;
+
+	if (mnl_socket_sendto(socket, request, request->header.nlmsg_len) < 0)
+		return -errno;
+	while (status == MNL_CB_OK) {
+		ssize_t length = mnl_socket_recvfrom(socket, replies, sizeof(replies));
+
+		if (length < 0)
+			return -errno;
+		status = mnl_cb_run(replies, length, 0, 0, on_reply, context);
+	}
+	return status == MNL_CB_ERROR ? -errno : 0;
+}
+
+const struct nlattr *netlink_attribute(const struct nlmsghdr *message, size_t header_size, int type)
+{
+	const struct nlattr *attribute;
+
+	mnl_attr_for_each(attribute, message, header_size)
+		if (mnl_attr_get_type(attribute) == type)
+			return attribute;
+	return NULL;
+}
+
+static int on_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *info = mnl_nlmsg_get_payload(message);
+	const struct nlattr *mac = netlink_attribute(message, sizeof(*info), IFLA_ADDRESS);
+	const struct nlattr *mtu = netlink_attribute(message, sizeof(*info), IFLA_MTU);
+	struct link *link = context;
+
+	*link = (struct link){ .ethernet = info->ifi_type == ARPHRD_ETHER,
+			       .mtu = mtu ? mnl_attr_get_u32(mtu) : 0 };
+	if (mac && mnl_attr_get_payload_len(mac) == ETH_ALEN)
+		memcpy(link->mac, mnl_attr_get_payload(mac), ETH_ALEN);
+	return MNL_CB_OK;
+}
+
+int netlink_get_link(struct mnl_socket *socket, unsigned int ifindex, struct link *link)
+{
+	struct netlink_request request;
+	struct ifinfomsg *info = netlink_begin(&request, RTM_GETLINK, 0, sizeof(*info));
+
+	info->ifi_index = (int)ifindex;
+	return netlink_send(socket, &request, on_link, link);
+}

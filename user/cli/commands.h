@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Every command, in the order of the help. Each is defined in the file of its name. */
+#pragma once
+
+#include "cli/command.h"
+
+#define COMMANDS(X) X(init)
+
+#define X(name) extern const struct command name##_command;
+COMMANDS(X)
+#undef X
