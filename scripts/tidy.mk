@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 # Read after the Makefile by scripts/lint: clang-tidy on each C file, with the build's own flags.
 
-TIDY_TARGETS := $(addprefix tidy/,$(wildcard bpf/*.c user/*/*.c tests/*/*.c))
+# -fno-caret-diagnostics silences only the count of warnings in system headers.
+TIDY = clang-tidy --quiet --header-filter='^($(CURDIR)/|[^/])' --extra-arg=-fno-caret-diagnostics
+
+# The analyser assumes that no system library frees memory, and so sees every skeleton leak.
+LIBBPF_FREES := --no-system-header-prefix=bpf/libbpf.h -include bpf/libbpf.h
 
 .PHONY: tidy
-tidy: $(TIDY_TARGETS)
+tidy: $(addprefix tidy/,$(wildcard bpf/*.c user/*/*.c tests/*/*.c))
 
-# BPF has no libc: it reaches packets by casting integers, and its entry points have no callers.
+# BPF reaches packets by casting integers to pointers.
 tidy/%.bpf.c:
-	clang-tidy --quiet --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS) \
-		-fno-caret-diagnostics
+	$(TIDY) --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS)
 
-# -fno-caret-diagnostics silences only the count of warnings in system headers.
 tidy/%.c: $(SKELETONS) $(BENCH_SKELETON)
-	clang-tidy --quiet $*.c -- $(USER_FLAGS) $(BENCH_FLAGS) -fno-caret-diagnostics
+	$(TIDY) $*.c -- $(USER_FLAGS) $(BENCH_FLAGS) $(LIBBPF_FREES)

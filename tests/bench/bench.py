@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Measures Riffle's time per packet beside other XDP programs, then its start-up and memory."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from scapy.data import DLT_EN10MB
+from scapy.utils import wrpcap
+
+from rig import RigError, interrupt_on_termination
+from testbed import start_fully, unstarted_agent
+from workloads import PACKET_WORKLOADS, START_WORKLOADS, Services, Workload
+
+STARTS = 5
+CHECKING_S = 1.0  # for memory to show what the health checks need
+
+
+def time_packets(stopwatch: Path, workload: Workload, others: list[str]) -> list[list[float]]:
+    """For each round, ns per packet of the floor, of each other program, and of Riffle."""
+    with unstarted_agent(workload.services) as agent:
+        start_fully(agent)
+        frames, openers = (str(agent.host.directory / name) for name in ("frames", "openers"))
+        wrpcap(frames, workload.frames, linktype=DLT_EN10MB)
+        wrpcap(openers, workload.openers or workload.frames, linktype=DLT_EN10MB)
+        programs = [*others, str(agent.status()["program_id"])]
+        output = subprocess.check_output(
+            [stopwatch, frames, openers, str(workload.flows), workload.expect, *programs], text=True
+        )
+    return [[float(word) for word in line.split()] for line in output.splitlines()]
+
+
+def packet_cells(rounds: list[list[float]]) -> list[str]:
+    """Ratios are taken within a round, since a machine's speed drifts between them."""
+    first, *rest = zip(*([ns - floor for ns in times] for floor, *times in rounds), strict=True)
+    cells = [f"{median(first):.1f}"]
+    for times in rest:
+        speed = median(theirs / ns for theirs, ns in zip(first, times, strict=True))
+        cells.append(f"{median(times):.1f} {speed:6.2f}x")
+    return [*cells, f"{median(floor for floor, *_ in rounds):.1f}"]
+
+
+def time_start(services: Services) -> tuple[float, float]:
+    """Seconds until every backend takes traffic, and the agent's peak resident MB."""
+    with unstarted_agent(services) as agent:
+        began = time.monotonic()
+        start_fully(agent)
+        elapsed_s = time.monotonic() - began
+        time.sleep(CHECKING_S)
+        status = Path(f"/proc/{agent.process.pid}/status").read_text()
+        return elapsed_s, int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+
+
+def print_row(name: str, *cells: str) -> None:
+    print(f"{name:<12}", *(f"{cell:>16}" for cell in cells), flush=True)
+
+
+def report_packets(stopwatch: Path, names: list[str], others: dict[str, str]) -> None:
+    speed = f", and speed over {next(iter(others))}" if others else ""
+    print(f"\nMedian ns per packet on one CPU, less the floor{speed}")
+    print_row("workload", *others, "riffle", "floor")
+    for name in names:
+        rounds = time_packets(stopwatch, PACKET_WORKLOADS[name], list(others.values()))
+        print_row(name, *packet_cells(rounds))
+
+
+def report_starts(names: list[str]) -> None:
+    print(f"\nFrom `riffle run` until every backend takes traffic, in {STARTS} starts")
+    print_row("workload", "median s", "slowest s", "peak RSS MB")
+    for name in names:
+        runs = [time_start(START_WORKLOADS[name]) for _ in range(STARTS)]
+        seconds, megabytes = zip(*runs, strict=True)
+        print_row(name, f"{median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(megabytes):.1f}")
+
+
+def workload_names(text: str) -> list[str]:
+    known = [*PACKET_WORKLOADS, *START_WORKLOADS]
+    names = text.replace(",", " ").split()
+    for name in names:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(known)}')
+    return names or known
+
+
+def named_program(text: str) -> tuple[str, str]:
+    name, _, where = text.partition("=")
+    if not name or not where:
+        raise argparse.ArgumentTypeError(f'"{text}" is neither NAME=PIN nor NAME=ID')
+    return name, where
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stopwatch", type=Path, required=True)
+    parser.add_argument("--workloads", type=workload_names, default="")
+    parser.add_argument("others", type=named_program, nargs="*", metavar="NAME=PIN|NAME=ID")
+    arguments = parser.parse_args()
+    if os.geteuid():
+        sys.exit("bench: run it as root")
+
+    interrupt_on_termination()
+    try:
+        if names := [name for name in arguments.workloads if name in PACKET_WORKLOADS]:
+            report_packets(arguments.stopwatch, names, dict(arguments.others))
+        if names := [name for name in arguments.workloads if name in START_WORKLOADS]:
+            report_starts(names)
+    except RigError as error:
+        sys.exit(f"bench: {error}")
+    except (subprocess.CalledProcessError, KeyboardInterrupt):
+        sys.exit(1)  # the stopwatch has said why, or the user knows
+
+
+if __name__ == "__main__":
+    main()

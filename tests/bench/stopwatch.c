@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Times loaded XDP programs on one workload, in turns, on one CPU. bench.py drives it.
+ *
+ *	stopwatch FRAMES OPENERS FLOWS tunnel|pass PROGRAM...
+ *
+ * FRAMES and OPENERS are captures. Each of FLOWS flows is opened with a packet from OPENERS and one
+ * from FRAMES; then FRAMES are timed, on flows in random order. With 0 flows, every packet is from
+ * a new source. A PROGRAM is an id or a pin. Each line of output is a round: ns per packet for the
+ * floor, which is the feeder calling an empty program, and then for each PROGRAM.
+ */
+#include <bpf/bpf.h>
+#include <err.h>
+#include <linux/if_ether.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+/* libpcap's classic-BPF types carry the same names as eBPF's. */
+#define bpf_insn classic_insn
+#define bpf_program classic_program
+#include <pcap/pcap.h>
+#undef bpf_insn
+#undef bpf_program
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "feed.h"
+#include "feed.skel.h"
+
+enum {
+	ROUNDS = 11,
+	BATCH = 300000,
+	OPENED_PER_SECOND = 100000,
+	FLOWS_MAX = 1 << 24,
+	FLOOR = -1, /* in place of a program's descriptor */
+};
+
+struct subject {
+	const char *name;
+	struct feed_bpf *feeder;
+	struct feed *feed;
+};
+
+static struct subject *subjects;
+static size_t subject_count;
+
+/* A tail call needs both programs to agree on multi-buffer support, so try both. */
+static void add_subject(const char *name, int program)
+{
+	for (int frags = 0; frags <= 1; frags++) {
+		struct feed_bpf *feeder = must_have(feed_bpf__open());
+		__u32 zero = 0;
+
+		bpf_program__set_flags(feeder->progs.feeder, frags ? BPF_F_XDP_HAS_FRAGS : 0);
+		if (feed_bpf__load(feeder))
+			err(1, "cannot load the feeder");
+
+		int callee = program == FLOOR ? bpf_program__fd(feeder->progs.nothing) : program;
+
+		if (!bpf_map_update_elem(bpf_map__fd(feeder->maps.subject), &zero, &callee,
+					 BPF_ANY)) {
+			*APPEND(subjects, subject_count) =
+				(struct subject){ name, feeder, &feeder->bss->feed };
+			return;
+		}
+		feed_bpf__destroy(feeder);
+	}
+	errx(1, "%s cannot be tail called: it must be XDP, and no part of a libxdp dispatcher",
+	     name);
+}
+
+static int open_program(const char *where)
+{
+	unsigned long id;
+	int fd = text_to_number(where, 0, UINT_MAX, &id) ? bpf_prog_get_fd_by_id(id)
+							 : bpf_obj_get(where);
+
+	if (fd < 0)
+		err(1, "cannot open program %s", where);
+	return fd;
+}
+
+/* The feeder copies 8 bytes at a time, so frames are padded to that. */
+static struct frame make_frame(const char *path, const __u8 *bytes, __u32 len)
+{
+	struct frame frame = { .len = MAX(FRAME_MIN, roundup(len, 8)) };
+
+	if (len > FRAME_MAX)
+		errx(1, "%s: a frame has %u bytes; the limit is %d", path, len, FRAME_MAX);
+	memcpy(frame.bytes, bytes, len);
+
+	int type = frame.bytes[12] << 8 | frame.bytes[13];
+
+	if (type != ETH_P_IP && type != ETH_P_IPV6)
+		errx(1, "%s: a frame is neither IPv4 nor IPv6", path);
+	frame.port_at = ETH_HLEN + (type == ETH_P_IP ? 20 : 40);
+	return frame;
+}
+
+static void load_frames(const char *path)
+{
+	char why[PCAP_ERRBUF_SIZE];
+	pcap_t *capture = pcap_open_offline(path, why);
+	struct pcap_pkthdr *header;
+	const __u8 *bytes;
+
+	if (!capture)
+		errx(1, "%s", why);
+	for (__u32 index = 0; pcap_next_ex(capture, &header, &bytes) == 1; index++) {
+		struct frame frame = make_frame(path, bytes, header->caplen);
+
+		FOR_EACH(subject, subjects, subject_count) {
+			if (bpf_map_update_elem(bpf_map__fd(subject->feeder->maps.frames), &index,
+						&frame, BPF_ANY))
+				err(1, "%s: cannot store frame %u", path, index + 1);
+			subject->feed->frames = index + 1;
+		}
+	}
+	pcap_close(capture);
+}
+
+/* Returns the last packet's action. */
+static __u32 send_packets(const struct subject *subject, int count)
+{
+	static __u8 blank[FRAME_MIN];
+	LIBBPF_OPTS(bpf_test_run_opts, opts, .data_in = blank, .data_size_in = sizeof(blank),
+		    .repeat = count);
+
+	subject->feed->len = sizeof(blank);
+	subject->feed->grown = 0;
+	if (bpf_prog_test_run_opts(bpf_program__fd(subject->feeder->progs.feeder), &opts))
+		err(1, "%s: test run", subject->name);
+	return opts.retval;
+}
+
+static void send_in_order(const char *path, __u32 first, __u32 count)
+{
+	load_frames(path);
+	FOR_EACH(subject, subjects, subject_count) {
+		*subject->feed = (struct feed){ .in_order = true,
+						.next = first,
+						.frames = subject->feed->frames };
+		send_packets(subject, count);
+	}
+}
+
+/* Slowly, since a balancer may refuse to track a flood. */
+static void open_flows(const char *openers, const char *frames, __u32 flows)
+{
+	for (__u32 first = 0; first < flows; first += OPENED_PER_SECOND) {
+		__u32 count = MIN(flows - first, OPENED_PER_SECOND);
+
+		sleep(1);
+		send_in_order(openers, first, count);
+		send_in_order(frames, first, count);
+	}
+}
+
+static double cpu_time_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1e9 + now.tv_nsec;
+}
+
+static double time_batch(const struct subject *subject, bool tunnels)
+{
+	send_packets(subject, BATCH / 2); /* its tables take over the caches */
+
+	double start_ns = cpu_time_ns();
+	__u32 action = send_packets(subject, BATCH);
+	double packet_ns = (cpu_time_ns() - start_ns) / BATCH;
+	__u32 wanted = tunnels ? BATCH - 1 : 0; /* the feeder never sees the last one's output */
+
+	/* A subject that drops at full rate must not be timed as if it forwarded. */
+	if (subject != subjects &&
+	    (action != (tunnels ? XDP_TX : XDP_PASS) || subject->feed->grown != wanted))
+		errx(1, "program %s tunnelled %u packets of %u wanted; its last XDP action was %u",
+		     subject->name, subject->feed->grown, wanted, action);
+	return packet_ns;
+}
+
+static void time_rounds(__u32 flows, bool tunnels)
+{
+	FOR_EACH(subject, subjects, subject_count) {
+		subject->feed->flows = flows;
+		subject->feed->in_order = !flows;
+		subject->feed->next = FLOWS_MAX; /* past any flow that another workload opened */
+	}
+	for (int round = 0; round < ROUNDS; round++) {
+		FOR_EACH(subject, subjects, subject_count)
+			printf("%.2f ", time_batch(subject, tunnels));
+		putchar('\n');
+	}
+}
+
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		err(1, "cannot stay on one CPU");
+}
+
+int main(int argc, char **argv)
+{
+	unsigned long flows;
+
+	if (argc < 6 || !text_to_number(argv[3], 0, FLOWS_MAX, &flows))
+		errx(2, "usage: stopwatch FRAMES OPENERS FLOWS tunnel|pass PROGRAM...");
+
+	stay_on_this_cpu();
+	add_subject("floor", FLOOR);
+	for (int i = 5; i < argc; i++)
+		add_subject(argv[i], open_program(argv[i]));
+	open_flows(argv[2], argv[1], flows);
+	load_frames(argv[1]);
+	time_rounds(flows, !strcmp(argv[4], "tunnel"));
+	return 0;
+}

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""What the benchmark measures. A new scenario is a line in one of the two tables at the end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.inet6 import IPv6
+from scapy.layers.l2 import Ether
+
+Services = Mapping[str, Any]
+
+SERVICE_IPV4 = "203.0.113.1"
+SERVICE_IPV6 = "2001:db8:ffff::1"
+BACKENDS_IPV4 = [f"198.18.{i // 100}.{i % 100 + 1}" for i in range(1, 257)]
+BACKENDS_IPV6 = [f"2001:db8:b::{i // 100}:{i % 100 + 1}" for i in range(1, 257)]
+
+
+def service(listener: str, **settings: Any) -> dict[str, Any]:
+    return {
+        "listen": [listener],
+        "forward": "ipip",
+        "shard_size": 4,
+        "check": "none",
+        "backends": BACKENDS_IPV6 if "[" in listener else BACKENDS_IPV4,
+        **settings,
+    }
+
+
+def frame(destination: str, transport: Any) -> bytes:
+    """64 bytes, or 80 for IPv6. The feeder fills in the source."""
+    ethernet = Ether(dst="02:00:00:00:00:01", src="02:00:00:00:00:02")
+    if ":" in destination:
+        headers, size = ethernet / IPv6(src="2001:db8::1", dst=destination) / transport, 80
+    else:
+        headers, size = ethernet / IP(src="0.0.0.0", dst=destination, flags="DF") / transport, 64
+    return bytes(headers / bytes(size - len(headers)))
+
+
+@dataclass(frozen=True)
+class Workload:
+    services: Services
+    frames: Sequence[bytes]  # flows take them in turn; up to 65,536, of up to 256 bytes
+    flows: int  # 0: every packet is from a new source
+    openers: Sequence[bytes] = ()  # sent first on each flow
+    expect: str = "tunnel"  # or "pass"
+
+
+def connections(services: Services, address: str, port: int, flows: int, **rest: Any) -> Workload:
+    """ACKs on connections that a SYN has opened."""
+    syn, ack = (frame(address, TCP(dport=port, flags=flag)) for flag in "SA")
+    return Workload(services, [ack], flows, openers=[syn], **rest)
+
+
+WEB = f"tcp://{SERVICE_IPV4}:80"
+DEFAULT = {
+    "tcp4": service(WEB),
+    "udp4": service(f"udp://{SERVICE_IPV4}:53"),
+    "tcp6": service(f"tcp://[{SERVICE_IPV6}]:80"),
+}
+
+PACKET_WORKLOADS = {
+    "tcp4-1k": connections(DEFAULT, SERVICE_IPV4, 80, 1_000),
+    "tcp6-1k": connections(DEFAULT, SERVICE_IPV6, 80, 1_000),
+    "udp4-100k": Workload(DEFAULT, [frame(SERVICE_IPV4, UDP(dport=53))], 100_000),
+    "tcp4-1m": connections(DEFAULT, SERVICE_IPV4, 80, 1_000_000),
+    "tcp6-1m": connections(DEFAULT, SERVICE_IPV6, 80, 1_000_000),
+    "syn4-flood": Workload(DEFAULT, [frame(SERVICE_IPV4, TCP(dport=80, flags="S"))], 0),
+    "other4": connections(DEFAULT, "192.0.2.1", 22, 1_000, expect="pass"),
+}
+
+START_WORKLOADS: dict[str, Services] = {
+    "start-none": {"web": service(WEB)},
+    "start-tcp": {"web": service(WEB, check="tcp")},
+    "start-http": {"web": service(WEB, check={"http": "/"})},
+    "start-3x256": DEFAULT,
+}
