@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * A backend's end of the tunnel, as two tc programs: one takes the outer header off what balancers
+ * send, and the other asks clients for segments that leave room for it.
+ *
+ * The inner packet arrives on the real interface, not on a tunnel device, so it passes a strict
+ * reverse path filter. Both programs return TC_ACT_UNSPEC, which lets later filters run.
+ */
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <linux/in.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/pkt_cls.h>
+#include <linux/tcp.h>
+#include <bpf/bpf_helpers.h>
+
+#include "riffle/decapsulate.h"
+
+enum {
+	IPV4_FRAGMENT_BITS = 0x3fff, /* "more fragments" and the offset */
+	TCP_OPTION_MSS = 2,
+};
+
+/* The largest inner packet that the path from the balancers can carry. */
+const volatile __u16 inner_mtu;
+
+/* The loader sizes the two sets, and fills them before it attaches the programs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct balancer_prefix);
+	__type(value, bool);
+} balancers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, union address);
+	__type(value, bool);
+} addresses SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct decapsulator_counts);
+} decap_counts SEC(".maps");
+
+/* What matters here of an IP header of either version. */
+struct ip_header {
+	union address source, destination;
+	__u32 len_bytes;
+	__u8 protocol;
+	bool fragment;
+};
+
+struct syn_ack {
+	struct tcphdr tcp;
+	__u8 option_kind, option_len_bytes;
+	__be16 mss;
+};
+
+static __always_inline bool read_ipv4(struct __sk_buff *skb, __u32 offset, struct ip_header *header)
+{
+	struct iphdr ip;
+
+	if (bpf_skb_load_bytes(skb, offset, &ip, sizeof(ip)) || ip.version != 4 || ip.ihl < 5)
+		return false;
+	header->source = address_from_ipv4(ip.saddr);
+	header->destination = address_from_ipv4(ip.daddr);
+	header->len_bytes = ip.ihl * 4;
+	header->protocol = ip.protocol;
+	header->fragment = ip.frag_off & bpf_htons(IPV4_FRAGMENT_BITS);
+	return true;
+}
+
+static __always_inline bool read_ipv6(struct __sk_buff *skb, __u32 offset, struct ip_header *header)
+{
+	struct ipv6hdr ip;
+
+	if (bpf_skb_load_bytes(skb, offset, &ip, sizeof(ip)) || ip.version != 6)
+		return false;
+	__builtin_memcpy(header->source.words, &ip.saddr, sizeof(ip.saddr));
+	__builtin_memcpy(header->destination.words, &ip.daddr, sizeof(ip.daddr));
+	header->len_bytes = sizeof(ip);
+	header->protocol = ip.nexthdr;
+	header->fragment = false;
+	/* A mapped address would pass for the IPv4 address that it spells. */
+	return !address_is_ipv4(&header->source) && !address_is_ipv4(&header->destination);
+}
+
+static __always_inline bool read_ip(struct __sk_buff *skb, __u32 offset, __be16 ethertype,
+				    struct ip_header *header)
+{
+	if (ethertype == bpf_htons(ETH_P_IP))
+		return read_ipv4(skb, offset, header);
+	return ethertype == bpf_htons(ETH_P_IPV6) && read_ipv6(skb, offset, header);
+}
+
+/* The ethertype of what this header carries, or 0 if that is not IP. */
+static __always_inline __be16 inner_ethertype(const struct ip_header *outer)
+{
+	if (outer->protocol == IPPROTO_IPIP)
+		return bpf_htons(ETH_P_IP);
+	return outer->protocol == IPPROTO_IPV6 ? bpf_htons(ETH_P_IPV6) : 0;
+}
+
+static __always_inline bool is_balancer(const union address *address)
+{
+	struct balancer_prefix key = { .bits = 8 * sizeof(key.address) };
+
+	__builtin_memcpy(key.address, address, sizeof(key.address));
+	return bpf_map_lookup_elem(&balancers, &key);
+}
+
+static __always_inline bool is_service_address(const union address *address)
+{
+	return bpf_map_lookup_elem(&addresses, address);
+}
+
+/*
+ * Before Linux 6.3, bpf_skb_adjust_room cannot change a packet's family. So an outer header of the
+ * other family is first turned into one of the inner's, which is 20 bytes longer or shorter.
+ */
+static __always_inline bool strip_outer(struct __sk_buff *skb, __u32 outer_len_bytes,
+					__be16 ethertype)
+{
+	__u32 inner_len_bytes = skb->len - outer_len_bytes;
+
+	if (skb->protocol != ethertype &&
+	    (bpf_skb_change_proto(skb, ethertype, 0) ||
+	     bpf_skb_store_bytes(skb, offsetof(struct ethhdr, h_proto), &ethertype,
+				 sizeof(ethertype), 0)))
+		return false;
+	return !bpf_skb_adjust_room(skb, (__s32)(inner_len_bytes - skb->len), BPF_ADJ_ROOM_MAC,
+				    BPF_F_ADJ_ROOM_FIXED_GSO);
+}
+
+static __always_inline int hand_on(__u64 *count)
+{
+	++*count;
+	return TC_ACT_UNSPEC;
+}
+
+static __always_inline int drop(__u64 *count)
+{
+	++*count;
+	return TC_ACT_SHOT;
+}
+
+static __always_inline int receive(struct __sk_buff *skb, struct decapsulator_counts *counts)
+{
+	struct ip_header outer, inner;
+
+	if (skb->pkt_type != PACKET_HOST || !read_ip(skb, ETH_HLEN, skb->protocol, &outer) ||
+	    !inner_ethertype(&outer))
+		return hand_on(&counts->not_ours);
+	if (!is_balancer(&outer.source))
+		return hand_on(&counts->unknown_balancer);
+	if (outer.fragment)
+		return hand_on(&counts->fragment);
+	if (!read_ip(skb, ETH_HLEN + outer.len_bytes, inner_ethertype(&outer), &inner))
+		return drop(&counts->malformed);
+	if (!is_service_address(&inner.destination))
+		return hand_on(&counts->unknown_address);
+	if (!strip_outer(skb, outer.len_bytes, inner_ethertype(&outer)))
+		return drop(&counts->failed);
+	return hand_on(&counts->decapsulated);
+}
+
+SEC("tc")
+int riffle_decap(struct __sk_buff *skb)
+{
+	__u32 first = 0;
+	struct decapsulator_counts *counts = bpf_map_lookup_elem(&decap_counts, &first);
+
+	return counts ? receive(skb, counts) : TC_ACT_UNSPEC;
+}
+
+/* Linux writes the MSS as the first option, unless the connection is signed. */
+static __always_inline bool read_syn_ack(struct __sk_buff *skb, __u32 offset, struct syn_ack *reply)
+{
+	return !bpf_skb_load_bytes(skb, offset, reply, sizeof(*reply)) && reply->tcp.syn &&
+	       reply->tcp.ack && reply->tcp.doff * 4 >= sizeof(*reply) &&
+	       reply->option_kind == TCP_OPTION_MSS;
+}
+
+static __always_inline void lower_mss(struct __sk_buff *skb, __u32 offset, __be16 from, __u16 limit)
+{
+	__be16 to = bpf_htons(limit);
+
+	if (bpf_ntohs(from) > limit &&
+	    !bpf_skb_store_bytes(skb, offset + offsetof(struct syn_ack, mss), &to, sizeof(to), 0))
+		bpf_l4_csum_replace(skb, offset + offsetof(struct tcphdr, check), from, to,
+				    sizeof(to));
+}
+
+/* A route's advmss would do the same, but to all of the host's traffic, and only until it changed.
+ */
+SEC("tc")
+int riffle_mss(struct __sk_buff *skb)
+{
+	struct ip_header ip;
+	struct syn_ack reply;
+
+	if (read_ip(skb, ETH_HLEN, skb->protocol, &ip) && ip.protocol == IPPROTO_TCP &&
+	    !ip.fragment && read_syn_ack(skb, ETH_HLEN + ip.len_bytes, &reply) &&
+	    is_service_address(&ip.source))
+		lower_mss(skb, ETH_HLEN + ip.len_bytes, reply.mss,
+			  inner_mtu - ip.len_bytes - sizeof(reply.tcp));
+	return TC_ACT_UNSPEC;
+}
+
+char program_license[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* A service address on the loopback interface, so that the host accepts its packets. */
+#include <ifaddrs.h>
+#include <net/if.h>
+
+#include "backend/change.h"
+
+enum {
+	LOOPBACK_IFINDEX = 1 /* in every network namespace */
+};
+
+static bool holds(const struct ifaddrs *entry, const union address *address)
+{
+	struct endpoint held;
+
+	if (!entry->ifa_addr || entry->ifa_addr->sa_family != address_family(address))
+		return false;
+	held = endpoint_from_socket((const union socket_address *)entry->ifa_addr);
+	return address_equal(&held.address, address);
+}
+
+static int parse_subject(const struct change *change, union address *address)
+{
+	return address_parse(change->subject, address) ? 0 : -EINVAL;
+}
+
+static int inspect(const struct host *host, struct change *change, struct error *error)
+{
+	struct ifaddrs *entries;
+	union address address;
+	int err = 0;
+
+	(void)host;
+	if (parse_subject(change, &address) || getifaddrs(&entries))
+		return fail_errno(error, -errno, "cannot list this host's addresses");
+	change->needed = true;
+	for (const struct ifaddrs *entry = entries; entry && !err; entry = entry->ifa_next) {
+		if (!holds(entry, &address))
+			continue;
+		change->needed = false;
+		if (!(entry->ifa_flags & (IFF_LOOPBACK | IFF_NOARP)))
+			err = fail(
+				error, -EADDRINUSE,
+				"%s is an address of %s, where it would draw traffic past the balancer; give the service's address, or remove it there",
+				change->subject, entry->ifa_name);
+	}
+	freeifaddrs(entries);
+	return err;
+}
+
+/* Host scope, and for IPv6 deprecation, keep the host from choosing it for its own connections. */
+static int request_change(const struct host *host, const struct change *change, int type, int flags)
+{
+	const struct ifa_cacheinfo deprecated = { .ifa_prefered = 0, .ifa_valid = UINT32_MAX };
+	struct netlink_request request;
+	struct ifaddrmsg *header = netlink_begin(&request, type, flags, sizeof(*header));
+	union address address;
+	int err = parse_subject(change, &address);
+
+	if (err)
+		return err;
+	*header = (struct ifaddrmsg){ .ifa_family = address_family(&address),
+				      .ifa_prefixlen = 8 * address_size(&address),
+				      .ifa_scope = RT_SCOPE_HOST,
+				      .ifa_index = LOOPBACK_IFINDEX };
+	netlink_put_address(&request, IFA_LOCAL, &address);
+	if (!address_is_ipv4(&address)) {
+		mnl_attr_put_u32(&request.header, IFA_FLAGS, IFA_F_NODAD | IFA_F_NOPREFIXROUTE);
+		mnl_attr_put(&request.header, IFA_CACHEINFO, sizeof(deprecated), &deprecated);
+	}
+	return netlink_send(host->netlink, &request, NULL, NULL);
+}
+
+static int make(const struct host *host, const struct change *change, struct error *error)
+{
+	int err = request_change(host, change, RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL);
+
+	if (err == -EACCES)
+		return fail(error, err, "cannot add %s to lo: set net.ipv6.conf.lo.disable_ipv6=0",
+			    change->subject);
+	return err ? fail_errno(error, err, "cannot add %s to lo", change->subject) : 0;
+}
+
+static int undo(const struct host *host, const struct change *change, struct error *error)
+{
+	int err = request_change(host, change, RTM_DELADDR, 0);
+
+	if (err && err != -EADDRNOTAVAIL)
+		return fail_errno(error, err, "cannot remove %s from lo", change->subject);
+	return 0;
+}
+
+const struct change_kind service_address_kind = { "address", 0, inspect, make, undo };
