@@ -26,16 +26,18 @@ enum {
 /* The largest inner packet that the path from the balancers can carry. */
 const volatile __u16 inner_mtu;
 
-/* The loader sizes the two sets, and fills them before it attaches the programs. */
+/* The loader resizes the two sets, and fills them before it attaches the programs. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
 	__type(key, struct balancer_prefix);
 	__type(value, bool);
 } balancers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
 	__type(key, union address);
 	__type(value, bool);
 } addresses SEC(".maps");

@@ -1,19 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-"""What every Python test shares: the rig package from scripts/, and rigs that clean up."""
+"""What every Python test shares: rigs that clean up after themselves."""
 
 import os
-import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
 
 from rig import Rig, interrupt_on_termination
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "needs_modules: needs kernel modules; see scripts/vm")
+def pytest_configure():
     interrupt_on_termination()
 
 

@@ -12,13 +12,17 @@ with Rig() as rig:
 from rig.agent import RIFFLE, SECRET, Agent
 from rig.host import Host
 from rig.lifetime import Rig, interrupt_on_termination
+from rig.network import SERVICE_ADDRESSES, Network, Node
 from rig.process import Process, RigError, run, wait_until
 
 __all__ = [
     "RIFFLE",
     "SECRET",
+    "SERVICE_ADDRESSES",
     "Agent",
     "Host",
+    "Network",
+    "Node",
     "Process",
     "Rig",
     "RigError",

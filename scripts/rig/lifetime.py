@@ -6,16 +6,23 @@ import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Self
 
 from rig.host import Host
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def _interrupt_once(*_: object) -> None:
+    for number in ENDING_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def interrupt_on_termination() -> None:
     """Makes SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that rigs are removed."""
     for number in ENDING_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, _interrupt_once)
 
 
 class Rig:
@@ -27,11 +34,11 @@ class Rig:
         self._removals = ExitStack()
         self._removals.callback(shutil.rmtree, self.directory)
 
-    def __enter__(self) -> "Rig":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # A second Ctrl-C waits until the work is done.
+        # A Ctrl-C now waits until the work is done.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
             self._removals.close()

@@ -59,7 +59,8 @@ class Process:
         self._log_path = log_path
         with log_path.open("w") as log:
             self._child = subprocess.Popen(
-                [str(word) for word in command],
+                # It dies with the thread that started it, even if that has no time to say so.
+                ["setpriv", "--pdeathsig", "KILL", *map(str, command)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

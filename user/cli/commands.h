@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-#define COMMANDS(X) X(init)
+#define COMMANDS(X) X(init) X(backend_attach) X(backend_detach)
 
 #define X(name) extern const struct command name##_command;
 COMMANDS(X)

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Tells the story: the same poison request against three layouts of the same eight workers."""
+
+import math
+import signal
+import sys
+
+from demo_parts import picture
+from demo_parts.experiment import POISON, Damage, predict, send_poison, survey
+from demo_parts.fleet import BYSTANDERS, CULPRIT, WORKERS, Fleet, Layout
+from rig import Rig, RigError, interrupt_on_termination
+
+LAYOUTS = [
+    Layout("No sharding", {"key": "flow"}),
+    Layout("Four fixed shards", {"key": "source"}, group_size=2, theory=1 / 4),
+    Layout("Shuffle shards of 2", {"key": "source", "shard_size": 2}, theory=1 / math.comb(8, 2)),
+]
+
+INTRODUCTION = f"""\
+{len(WORKERS)} workers serve {len(BYSTANDERS) + 1} tenants through Riffle, in network namespaces.
+The workers have a bug: GET {POISON} crashes the one that gets it.
+Tenant {CULPRIT} sends just that, and keeps retrying. Who else suffers?
+
+Each mark below is another tenant's real request:  . served   X no service"""
+
+CONCLUSION = """\
+The workers were the same each time. With shuffle shards every tenant has its
+own pair, and loses service only if it has the very same pair as the culprit.
+Next: `build/riffle init` prints a configuration to start from."""
+
+
+def say(*lines: str) -> None:
+    print(*(f"   {line}".rstrip() for line in lines), sep="\n", flush=True)
+
+
+def expect(found: Damage, wanted: Damage, otherwise: str) -> None:
+    if found != wanted:
+        workers = sorted(found.dead_workers ^ wanted.dead_workers)
+        tenants = sorted(found.tenants_hit ^ wanted.tenants_hit)
+        raise RigError(f"{otherwise}: see workers {workers} and tenants {tenants}")
+
+
+def play(fleet: Fleet, layout: Layout) -> Damage:
+    fleet.start(layout)
+    expect(survey(fleet), Damage(set(), set()), "there was damage before the poison")
+    predicted = predict(fleet)
+    say(f"Everyone is served. {CULPRIT} starts sending...")
+    sent = send_poison(fleet)
+    damage = survey(fleet)
+    say(f"{sent} requests later:", "", picture.workers(damage), "", *picture.tenants(damage), "")
+    say(
+        f"{len(damage.tenants_hit)} of {len(BYSTANDERS)} other tenants have no service:"
+        f" {damage.share:.1%} (in theory {layout.theory:.1%})."
+    )
+    expect(damage, predicted, "this is not what `riffle explain` predicted")
+    say("They are exactly the ones that `riffle explain` predicted.")
+    fleet.stop()
+    return damage
+
+
+def heading(text: str) -> None:
+    print(f"\n{picture.paint(text, picture.BOLD)}", flush=True)
+
+
+def tell_story() -> None:
+    print(INTRODUCTION, flush=True)
+    shares = {}
+    with Rig() as rig:
+        fleet = Fleet(rig)
+        for number, layout in enumerate(LAYOUTS, 1):
+            heading(f"{number}. {layout.title}")
+            shares[layout.title] = play(fleet, layout).share
+    heading("Other tenants left with no service")
+    say(*picture.bars(shares))
+    print(f"\n{CONCLUSION}")
+
+
+def main() -> int:
+    interrupt_on_termination()
+    try:
+        tell_story()
+    except KeyboardInterrupt:
+        print("\nInterrupted. Everything that the demo made is removed.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except RigError as error:
+        print(f"demo: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Eight workers behind a balancer, and the tenants that call them."""
+
+import socket
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any
+
+from rig import SECRET, SERVICE_ADDRESSES, Agent, Network, Node, Process, Rig
+from rig.network import INTERFACE, repeat_option
+
+SERVICE = "bills"
+ADDRESS = SERVICE_ADDRESSES[4]
+WORKERS = [f"w{number}" for number in range(1, 9)]
+TENANT_PREFIX = "198.18.0.0/22"
+# Twenty bystanders for each of the 28 pairs that 8 workers can form.
+CULPRIT, *BYSTANDERS = (str(ip_network(TENANT_PREFIX)[1 + n]) for n in range(1 + 20 * 28))
+
+
+@dataclass
+class Layout:
+    title: str
+    settings: Mapping[str, Any]
+    group_size: int | None = None
+    theory: float = 1
+
+
+class Fleet:
+    def __init__(self, rig: Rig) -> None:
+        self._network = Network(rig)
+        self._network.add_client_prefix(TENANT_PREFIX)
+        self._nodes = [self._network.add(name) for name in WORKERS]
+        self._processes: dict[str, Process] = {}
+        self._agent = Agent(self._network.balancer.host, "")
+        for node in self._nodes:
+            node.attach("ipip", [self._network.balancer.addresses[4]])
+
+    def _backend(self, node: Node, layout: Layout) -> dict[str, str]:
+        backend = {"name": node.name, "address": node.addresses[4]}
+        if layout.group_size:
+            backend["group"] = f"g{WORKERS.index(node.name) // layout.group_size + 1}"
+        return backend
+
+    def start(self, layout: Layout) -> None:
+        """Returns once every worker is alive, and Riffle sends to all of them by this layout."""
+        for node in self._nodes:
+            if node.name not in self.alive():
+                worker = Path(__file__).with_name("worker.py")
+                self._processes[node.name] = node.host.spawn(sys.executable, "-I", worker)
+        service = {
+            "listen": [f"tcp://{ADDRESS}:80"],
+            "forward": "ipip",
+            "backends": [self._backend(node, layout) for node in self._nodes],
+            **layout.settings,
+        }
+        self._agent.configure(
+            {"interface": INTERFACE, "secret": SECRET, "services": {SERVICE: service}}
+        )
+        self._agent.start()
+        self._agent.wait_for_serving(SERVICE, WORKERS)
+
+    def stop(self) -> None:
+        self._agent.command("detach")
+
+    def alive(self) -> set[str]:
+        return {name for name, process in self._processes.items() if process.running}
+
+    def wait_for_health_checks(self) -> None:
+        self._agent.wait_for_serving(SERVICE, self.alive())
+
+    def request(self, tenant: str, path: str) -> bool:
+        """Makes a real request from the tenant's address, and says whether it was served."""
+        with self._network.client.host.entered():
+            connection = socket.socket()
+        with connection:
+            connection.settimeout(5)
+            connection.bind((tenant, 0))
+            try:
+                connection.connect((ADDRESS, 80))
+                connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+                return connection.recv(1024).startswith(b"HTTP/1.0 200")
+            except (ConnectionError, TimeoutError):
+                return False
+
+    def explain(self, tenants: Iterable[str], down: Iterable[str]) -> list[str | None]:
+        """Where each tenant's request would go with those workers dead, from the file alone."""
+        flows = (f"tcp {tenant}:40000 {ADDRESS}:80" for tenant in tenants)
+        answers = self._agent.explain(
+            flows, "-c", self._agent.config_path, *repeat_option("--down", down)
+        )
+        return [answer["backend"] for answer in answers]
