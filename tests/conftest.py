@@ -12,9 +12,13 @@ def pytest_configure():
     interrupt_on_termination()
 
 
-def new_rig():
+@pytest.fixture(scope="session")
+def needs_root():
     if os.geteuid():
         pytest.skip("network namespaces need root")
+
+
+def new_rig(needs_root):
     with Rig() as made:
         yield made
 

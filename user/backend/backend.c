@@ -11,7 +11,6 @@
 #include "backend/reconcile.h"
 #include "base/memory.h"
 #include "base/state_file.h"
-#include "base/text.h"
 
 /* The ARP settings come first, so that the host never answers for a service address. */
 static void want_addresses(const struct tunnel_ends *ends, struct changes *wanted)
@@ -29,7 +28,7 @@ static void want_addresses(const struct tunnel_ends *ends, struct changes *wante
 static int want_filters(const struct host *host, const char *interface, struct changes *wanted,
 			unsigned int *mtu, struct error *error)
 {
-	unsigned int ifindex = text_is_printable(interface) ? if_nametoindex(interface) : 0;
+	unsigned int ifindex = if_nametoindex(interface);
 	struct link link;
 	int err;
 

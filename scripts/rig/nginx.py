@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""nginx on port 80 of a host: /who names the host and the client, other paths GET and PUT files."""
+
+import socket
+
+from rig.host import Host
+from rig.process import RigError, wait_until
+
+CONFIG = """
+daemon off;
+master_process off;
+user root;
+pid nginx.pid;
+events {}
+http {
+    access_log off;
+    client_max_body_size 0;
+    client_body_temp_path spool;
+    fastcgi_temp_path spool;
+    proxy_temp_path spool;
+    scgi_temp_path spool;
+    uwsgi_temp_path spool;
+    server {
+        listen 80;
+        listen [::]:80;
+        root files;
+        dav_methods PUT;
+        location = /who { return 200 "%s $remote_addr"; }
+    }
+}
+"""
+
+
+class Nginx:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.files = host.directory / "files"
+        self.files.mkdir()
+        (host.directory / "nginx.conf").write_text(CONFIG % host.name)
+        self.start()
+
+    def start(self) -> None:
+        self.process = self._host.spawn(
+            "nginx", "-e", "stderr", "-p", self._host.directory, "-c", "nginx.conf"
+        )
+        wait_until(self._listens, "nginx to listen")
+
+    def _listens(self) -> bool:
+        if not self.process.running:
+            raise RigError(f"nginx ended:\n{self.process.log}")
+        with self._host.entered(), socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", 80)) == 0

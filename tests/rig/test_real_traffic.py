@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""curl and UDP through native XDP to real servers, for every way of forwarding."""
+
+import random
+import select
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from deployment import SERVICE, UDP_PORT, Deployment, open_socket
+from rig import SERVICE_ADDRESSES, Rig, run
+
+TEN_MEGABYTES = random.Random(1).randbytes(10_000_000)
+
+each_version = pytest.mark.parametrize("version", [4, 6], ids="ipv{}".format)
+each_outer = pytest.mark.parametrize("outer", [4, 6], ids="over{}".format)
+
+
+@pytest.fixture(scope="module", params=["l2-4", "l2-6", "ipip-4", "ipip-6"])
+def shared(request, needs_root):
+    forward, outer = request.param.split("-")
+    with Rig() as rig:
+        site = Deployment(rig, forward, int(outer))
+        site.add_backend("a")
+        site.add_backend("b")
+        site.start()
+        assert site.agent.status()["mode"] == "native"
+        yield site
+
+
+def assert_uploads(site, version):
+    sent = site.client.host.directory / "upload"
+    sent.write_bytes(TEN_MEGABYTES)
+    [(port, backend)] = site.fresh_flows(1, version).items()
+    site.curl(version, f"/upload-{port}", "--upload-file", sent, "--local-port", port)
+    arrived_intact = (site.servers[backend].files / f"upload-{port}").read_bytes() == TEN_MEGABYTES
+    assert arrived_intact
+
+
+@each_version
+def test_the_explained_backend_answers_and_sees_the_clients_address(shared, version):
+    flows = shared.fresh_flows(12, version)
+    assert set(flows.values()) == {"a", "b"}
+    for port, backend in flows.items():
+        answer = shared.curl(version, "/who", "--local-port", port)
+        assert answer == f"{backend} {shared.client.addresses[version]}"
+
+
+@each_version
+def test_a_download_arrives_whole_and_bypasses_the_balancer(shared, version):
+    for server in shared.servers.values():
+        (server.files / "big").write_bytes(TEN_MEGABYTES)
+    received = shared.client.host.directory / "download"
+    before = shared.agent.service(SERVICE)["outcomes"]["forwarded"]["bytes"]
+    shared.curl(version, "/big", "--output", received)
+    arrived_intact = received.read_bytes() == TEN_MEGABYTES
+    assert arrived_intact
+    forwarded = shared.agent.service(SERVICE)["outcomes"]["forwarded"]["bytes"] - before
+    assert 0 < forwarded < len(TEN_MEGABYTES) / 10
+
+
+@each_version
+def test_an_upload_arrives_whole_with_no_packet_too_big(shared, version):
+    assert_uploads(shared, version)
+    assert shared.agent.packets(SERVICE, "too_big") == 0
+
+
+@each_version
+def test_udp_reaches_the_explained_backend_and_is_answered(shared, version):
+    service = (SERVICE_ADDRESSES[version], UDP_PORT)
+    with ExitStack() as sockets:
+        servers = {}
+        for name, node in shared.backends.items():
+            server = sockets.enter_context(open_socket(node.host, version, socket.SOCK_DGRAM))
+            server.bind(service)
+            servers[server] = name
+        for port, backend in shared.fresh_flows(12, version, "udp").items():
+            with open_socket(shared.client.host, version, socket.SOCK_DGRAM) as client:
+                client.bind(("", port))
+                client.connect(service)
+                client.send(b"ping")
+                [server], _, _ = select.select(servers, [], [], 10)
+                question, sender = server.recvfrom(100)
+                server.sendto(b"pong", sender)
+                assert (servers[server], question, client.recv(100)) == (backend, b"ping", b"pong")
+
+
+@each_version
+@each_outer
+def test_too_big_replies_alone_get_an_upload_through(rig, outer, version):
+    site = Deployment(rig, "ipip", outer)
+    site.add_backend("a", "--mtu", 9000)  # so it leaves the MSS alone
+    site.start()
+    assert_uploads(site, version)
+    assert site.agent.packets(SERVICE, "too_big") > 0
+    [route] = site.client.host.show(f"route get {SERVICE_ADDRESSES[version]}")
+    assert route["metrics"][0]["mtu"] == {4: 1480, 6: 1460}[outer]
+
+
+@each_outer
+def test_a_tunnel_crosses_a_router(rig, outer):
+    site = Deployment(rig, "ipip", outer)
+    site.add_backend("far", segment=site.add_remote_segment())
+    # Its replies come from the service address, which the router sends elsewhere.
+    site.network.router.sysctl({"net.ipv4.conf.remote.rp_filter": 2})
+    site.start()
+    assert_uploads(site, 4)
+    assert_uploads(site, 6)
+
+
+# The commands of docs/backends.md.
+STOCK_TUNNELS = {
+    4: ["link set tunl0 up", "link set sit0 up"],
+    6: ["link set ip6tnl0 type ip6tnl mode any", "link set ip6tnl0 up"],
+}
+
+
+@pytest.mark.needs_modules
+@each_outer
+def test_stock_linux_tunnels_accept_the_packets(rig, outer):
+    if missing := [m for m in ("ipip", "sit", "ip6_tunnel") if not load_module(m)]:
+        pytest.skip(f"this kernel lacks {', '.join(missing)}; run it under scripts/vm")
+    site = Deployment(rig, "ipip", outer)
+    node = site.add_bare_backend("stock")
+    node.host.add_addresses("lo", *SERVICE_ADDRESSES.values())
+    node.host.ip(*STOCK_TUNNELS[outer])
+    device = {4: "tunl0", 6: "ip6tnl0"}[outer]
+    node.host.sysctl({f"net.ipv4.conf.{name}.rp_filter": 0 for name in ("all", device)})
+    site.start(check="none")
+    body = site.client.host.directory / "upload"
+    body.write_bytes(TEN_MEGABYTES[:100_000])
+    for version in (4, 6):
+        site.curl(version, f"/{version}", "--upload-file", body)
+        assert (site.servers["stock"].files / str(version)).read_bytes() == body.read_bytes()
+
+
+def load_module(name):
+    return run("sh", "-c", f"modprobe {name}", check=False).returncode == 0
