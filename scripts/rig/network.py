@@ -45,7 +45,7 @@ class Node:
         return self.host.run(RIFFLE, "backend", *words, "--state-dir", state_dir, check=check)
 
     def attach(self, forward: str, balancers: Iterable[str], *options: Word) -> None:
-        """Makes it a backend of both service addresses. Only a tunnel asks who the balancers are."""
+        """Makes it a backend of both service addresses. Only a tunnel needs the balancers."""
         words = ["--forward", forward, *repeat_option("--address", SERVICE_ADDRESSES.values())]
         if forward != "l2":
             words += ["--interface", INTERFACE, *repeat_option("--balancer", balancers)]

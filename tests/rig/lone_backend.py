@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-"""A backend with no agent before it: the test writes the tunnel's packets, and looks at the host."""
+"""A backend with no agent before it: the test writes the tunnel's packets, and sees the host."""
 
 import json
 import socket

@@ -10,6 +10,10 @@ from deployment import SERVICE, Deployment, open_socket
 from rig import wait_until
 
 CHECK_PORT = 8080
+NGINX_ANSWERS_CHECKS = (
+    "table ip checks { chain in { type nat hook prerouting priority 0;"
+    f" tcp dport {CHECK_PORT} redirect to 80; }}; }}"
+)
 
 
 @pytest.fixture
@@ -76,11 +80,7 @@ class ScriptedCheck:
         self.listener = open_socket(site.backends["a"].host, 4, socket.SOCK_STREAM)
         self.listener.bind(("", CHECK_PORT))
         self.listener.listen()
-        redirect = f"tcp dport {CHECK_PORT} redirect to 80"
-        site.backends["b"].host.run(
-            "nft",
-            f"table ip checks {{ chain in {{ type nat hook prerouting priority 0; {redirect}; }}; }}",
-        )
+        site.backends["b"].host.run("nft", NGINX_ANSWERS_CHECKS)
         site.configure(
             check={
                 "http": "/who",
