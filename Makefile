@@ -7,9 +7,11 @@ CFLAGS ?= -O2 -g
 
 LIBRARIES := libbpf libxdp yaml-0.1 libevent_core libevent_extra libcurl libmnl jansson libsodium
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-USER_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude -Iuser -isystem $(BUILD)/bpf \
+# Callbacks have the parameters that their libraries give them, and tables leave out zeroes.
+WARNINGS += -Wno-unused-parameter -Wno-missing-field-initializers
+USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -fopenmp-simd $(WARNINGS) -Iinclude -Iuser -isystem $(BUILD)/bpf \
 	$(shell pkg-config --cflags $(LIBRARIES))
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Iinclude \
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g -Wall -Wextra -Werror -Iinclude \
 	-idirafter /usr/include/$(shell $(CC) -dumpmachine)
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -lm
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Stage: address the packet to its backend, by its MAC alone or inside a tunnel header. */
+#pragma once
+
+#include <bpf/bpf_helpers.h>
+
+#include "packet.h"
+#include "riffle/checksum.h"
+
+/* DSCP and ECN are copied outwards, which is the normal mode of RFC 6040. */
+static __always_inline __u8 traffic_class(const void *inner, const bool ipv6)
+{
+	return ipv6 ? bpf_ntohs(*(const __be16 *)inner) >> 4 : ((const struct iphdr *)inner)->tos;
+}
+
+static __always_inline void finish_ipv4_tunnel(struct iphdr *outer, const struct backend *backend,
+					       const struct packet *packet, __u32 entropy)
+{
+	const struct iphdr *inner = outer + 1;
+	const bool ipv6 = packet->flow.ipv6;
+	__u8 protocol = ipv6 ? IPPROTO_IPV6 : IPPROTO_IPIP, tos = traffic_class(inner, ipv6);
+	__be16 length = bpf_htons(packet->ip_bytes + sizeof(*outer));
+	/* All clients share the tunnel's addresses, so their own ids would collide more often. */
+	__be16 id = ipv6 ? 0 : inner->id ^ entropy;
+	__be16 flags = (ipv6 ? 0xffff : inner->frag_off) & bpf_htons(IPV4_DONT_FRAGMENT);
+	__u32 sum = (__u16)~backend->tunnel.ipv4.check;
+
+	copy_words(outer, &backend->tunnel, sizeof(*outer));
+	outer->tos = tos;
+	outer->tot_len = length;
+	outer->id = id;
+	outer->frag_off = flags;
+	outer->protocol = protocol;
+	outer->check = checksum_finish(sum + length + id + flags + bpf_htons(tos + protocol));
+}
+
+static __always_inline void finish_ipv6_tunnel(struct ipv6hdr *outer, const struct backend *backend,
+					       const struct packet *packet, __u32 entropy)
+{
+	/* A label for each flow lets routers and the backend's NIC spread the tunnel (RFC 6438). */
+	__u32 first_word =
+		6 << 28 | traffic_class(outer + 1, packet->flow.ipv6) << 20 | (entropy & 0xfffff);
+
+	copy_words(outer, &backend->tunnel, sizeof(*outer));
+	*(narrow_word *)outer = bpf_htonl(first_word);
+	outer->payload_len = bpf_htons(packet->ip_bytes);
+	outer->nexthdr = packet->flow.ipv6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
+}
+
+static __always_inline enum outcome tunnel(const struct packet *packet,
+					   const struct backend *backend, __u32 entropy,
+					   const bool over_ipv6)
+{
+	const int added = over_ipv6 ? sizeof(struct ipv6hdr) : sizeof(struct iphdr);
+	struct ethhdr *ethernet;
+	void *outer;
+
+	if (bpf_xdp_adjust_head(packet->context, -added))
+		return OUTCOME_NO_HEADROOM;
+	ethernet = frame_start(packet->context);
+	outer = ethernet + 1;
+	if (outer + added + sizeof(struct iphdr) > frame_end(packet->context))
+		return OUTCOME_MALFORMED;
+	/* Whole words run two bytes into the tunnel header, which is written next. */
+	copy_words(ethernet, &backend->ethernet, ETH_HLEN + 2);
+	if (over_ipv6)
+		finish_ipv6_tunnel(outer, backend, packet, entropy);
+	else
+		finish_ipv4_tunnel(outer, backend, packet, entropy);
+	return OUTCOME_FORWARDED;
+}
+
+static __always_inline enum outcome encapsulate(const struct packet *packet,
+						const struct backend *backend, __u32 entropy)
+{
+	struct ethhdr *ethernet;
+
+	if (backend->ethernet.h_proto == bpf_htons(ETH_P_IP))
+		return tunnel(packet, backend, entropy, false);
+	if (backend->ethernet.h_proto == bpf_htons(ETH_P_IPV6))
+		return tunnel(packet, backend, entropy, true);
+	ethernet = frame_start(packet->context);
+	if ((void *)(ethernet + 1) > frame_end(packet->context))
+		return OUTCOME_MALFORMED;
+	copy_words(ethernet, &backend->ethernet, 2 * ETH_ALEN);
+	return OUTCOME_FORWARDED;
+}

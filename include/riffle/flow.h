@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What the stages know of a packet. */
+#pragma once
+
+#include "riffle/hash.h"
+
+struct flow {
+	union address source;
+	union address destination;
+	__be16 source_port;
+	__be16 destination_port;
+	__u8 protocol;
+	bool ipv6; /* a constant in each copy of the inlined stages */
+};
+
+static __always_inline __u64 flow_hash(const volatile struct hash_key *key, const struct flow *flow)
+{
+	__u64 ports = (__u32)bpf_ntohs(flow->source_port) << 16 | bpf_ntohs(flow->destination_port);
+	__u64 hash = key->first;
+
+	if (flow->ipv6) {
+		hash = hash_mix(hash, bpf_be64_to_cpu(flow->source.halves[0]));
+		hash = hash_mix(hash, bpf_be64_to_cpu(flow->source.halves[1]));
+		hash = hash_mix(hash, bpf_be64_to_cpu(flow->destination.halves[0] ^
+						      flow->destination.halves[1]));
+	} else {
+		hash = hash_mix(hash, (__u64)bpf_ntohl(flow->destination.words[3]) << 32 |
+					      bpf_ntohl(flow->source.words[3]));
+	}
+	return hash_mix(hash, key->last ^ ports);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Every way that a packet can end. Each is counted, so no drop is silent. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The order is part of the map format: add new outcomes at the end. */
+#define OUTCOMES(X) \
+	X(FORWARDED, forwarded, XDP_TX) \
+	X(NOT_OURS, not_ours, XDP_PASS) \
+	X(MALFORMED, malformed, XDP_DROP) \
+	X(FRAGMENT, fragment, XDP_DROP) \
+	X(SHARD_DOWN, shard_down, XDP_DROP) \
+	X(TOO_BIG, too_big, XDP_TX) \
+	X(NEEDS_FRAGMENTING, needs_fragmenting, XDP_DROP) \
+	X(NO_HEADROOM, no_headroom, XDP_DROP)
+
+enum outcome {
+#define X(constant, name, action) OUTCOME_##constant,
+	OUTCOMES(X)
+#undef X
+	OUTCOME_COUNT,
+	/* What a stage returns to hand the packet to the next one. */
+	CONTINUE = -1,
+};
+
+/* Room for more outcomes, so that an upgrade keeps the counters' map. */
+enum {
+	OUTCOMES_MAX = 32
+};
+
+struct count {
+	__u64 packets;
+	__u64 bytes;
+};
+
+/* An array indexed by outcome, spelled out so that bpftool shows the names. */
+struct outcome_counts {
+#define X(constant, name, action) struct count name;
+	OUTCOMES(X)
+#undef X
+	struct count reserved[OUTCOMES_MAX - OUTCOME_COUNT];
+};
+_Static_assert(sizeof(struct outcome_counts) == 512, "part of the map format");
+
+#define OUTCOME_IN(counts, outcome) ((struct count *)(counts) + (outcome))

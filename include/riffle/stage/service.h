@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Stage: from a flow to its service.
+ *
+ * The stages in this folder make the decision, and are compiled both into the XDP program and into
+ * `riffle explain`. The includer supplies `settings`, LOOKUP(table, index) and SLOW_PATH.
+ */
+#pragma once
+
+#include "riffle/listener.h"
+
+static __always_inline __u32 find_listener(const struct flow *flow, __be16 port)
+{
+	__u32 place = listener_place(&settings, flow, port);
+
+	for (__u32 probe = 0; probe < LISTENER_PROBES; probe++) {
+		const struct listener *listener = LOOKUP(listeners, place + probe);
+
+		if (!listener || !listener->protocol)
+			break;
+		if (listener_matches(listener, flow, port))
+			return listener->service;
+	}
+	return NO_SERVICE;
+}
+
+static __always_inline __u32 find_service(const struct flow *flow)
+{
+	__u32 service = find_listener(flow, flow->destination_port);
+
+	if (service == NO_SERVICE && settings.has_all_ports_listener)
+		return find_listener(flow, 0);
+	return service;
+}
