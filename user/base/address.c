@@ -130,6 +130,11 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint)
 	return true;
 }
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+	return a->port == b->port && address_equal(&a->address, &b->address);
+}
+
 struct address_text endpoint_text(const struct endpoint *endpoint)
 {
 	struct address_text result;

@@ -51,6 +51,7 @@ struct address_text prefix_text(const struct prefix *prefix);
 
 /* Takes 192.0.2.1:80 or [2001:db8::1]:80. Without a port, or with `*`, the port is 0. */
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 struct address_text endpoint_text(const struct endpoint *endpoint);
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *socket);
 struct endpoint endpoint_from_socket(const union socket_address *socket);

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "base/file.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+int file_read(const char *path, size_t limit_mib, struct file_content *content, struct error *error)
+{
+	FILE *file = fopen(path, "re");
+	size_t limit = limit_mib << 20, room = 1 << 15;
+	int err = 0;
+
+	*content = (struct file_content){ 0 };
+	if (!file)
+		return fail_errno(error, -errno, "cannot read %s", path);
+	do {
+		room = 2 * room < limit ? 2 * room : limit + 1;
+		content->bytes = must_have(realloc(content->bytes, room + 1));
+		content->size +=
+			fread(content->bytes + content->size, 1, room - content->size, file);
+	} while (content->size == room && room <= limit);
+	content->bytes[content->size] = '\0';
+	if (ferror(file))
+		err = fail_errno(error, -errno, "cannot read %s", path);
+	else if (content->size > limit)
+		err = fail(error, -EFBIG, "%s is larger than the limit of %zu MiB", path,
+			   limit_mib);
+	fclose(file);
+	return err;
+}
+
+char *path_beside(const char *file, const char *path)
+{
+	const char *slash = strrchr(file, '/');
+
+	return format_text("%.*s%s", slash && *path != '/' ? (int)(slash + 1 - file) : 0, file,
+			   path);
+}

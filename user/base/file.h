@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Reading a whole file, up to a limit. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct file_content {
+	char *bytes; /* followed by a NUL; the caller frees it, even after an error */
+	size_t size;
+};
+
+int file_read(const char *path, size_t limit_mib, struct file_content *content,
+	      struct error *error);
+
+/* `path` as seen from the folder that holds `file`. The caller frees it. */
+char *path_beside(const char *file, const char *path);

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <string.h>
+
+#include "base/memory.h"
+#include "config/sections.h"
+
+#define AT(member) .offset = offsetof(struct backend_config, member)
+
+static const struct field fields[] = {
+	{ "address", read_address, AT(address), .required = "the backend's address" },
+	{ "name", read_name, AT(name) },
+	{ "weight", read_number, AT(weight), .max = WEIGHT_MAX },
+	{ "zone", read_name, AT(zone) },
+	{ "group", read_name, AT(group) },
+	{ 0 },
+};
+
+static int read_backend(struct reader *reader, const struct node *node,
+			struct backend_config *backend)
+{
+	int err;
+
+	backend->weight = 1;
+	backend->line = node->line;
+	backend->column = node->column;
+	if (node->kind == NODE_MAPPING)
+		err = read_mapping(reader, node, "a backend", fields, backend);
+	else
+		err = read_address(reader, fields, node, &backend->address);
+	if (!err && !backend->name) {
+		struct address_text name = address_text(&backend->address);
+
+		backend->name = config_keep_text(reader->config, name.text, strlen(name.text));
+	}
+	return err;
+}
+
+static int check_alike(struct reader *reader, const struct node *node, const char *key, bool has,
+		       bool first_has)
+{
+	if (has == first_has)
+		return 0;
+	return refuse(reader, node,
+		      "this backend has %s %s, unlike the first; give one to all or none",
+		      has ? "a" : "no", key);
+}
+
+static int sort_and_check_names(struct reader *reader, struct service_config *service)
+{
+	sort_array(service->backends, service->backend_count, sizeof(*service->backends),
+		   compare_by_name);
+	for (size_t i = 1; i < service->backend_count; i++) {
+		const struct backend_config *a = &service->backends[i - 1], *b = a + 1;
+
+		if (!strcmp(a->name, b->name))
+			return refuse(
+				reader, PLACE_OF(b),
+				"backend \"%s\" is also on line %u; remove one or name them apart",
+				b->name, a->line);
+	}
+	return 0;
+}
+
+int read_backends(struct reader *reader, const struct field *field, const struct node *value,
+		  void *target)
+{
+	struct service_config *service = target;
+	size_t count;
+	const struct node *items = node_items(value, &count);
+
+	if (!count || value->kind == NODE_EMPTY)
+		return refuse(reader, value, "%s is empty; list their addresses", field->name);
+	reader->backend_count += count;
+	if (reader->backend_count > BACKENDS_MAX)
+		return refuse(reader, value, "the services have more than %d backends in all",
+			      BACKENDS_MAX);
+	FOR_EACH(item, items, count) {
+		struct backend_config *backend = APPEND(service->backends, service->backend_count);
+
+		if (read_backend(reader, item, backend) ||
+		    check_alike(reader, item, "zone", backend->zone, service->backends->zone) ||
+		    check_alike(reader, item, "group", backend->group, service->backends->group))
+			return -EINVAL;
+	}
+	return sort_and_check_names(reader, service);
+}

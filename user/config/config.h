@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The one reader of configurations, for `check`, start-up and reload alike. */
+#pragma once
+
+#include "base/error.h"
+#include "plan/plan.h"
+
+/* Reads, validates and plans. It needs no root and no network, and changes nothing. */
+int config_load(const char *path, struct plan **plan, struct error *error);

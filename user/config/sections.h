@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The readers of a configuration's parts, each in the file of its name. */
+#pragma once
+
+#include "config/fields.h"
+
+field_reader read_services;  /* struct config */
+field_reader read_listeners; /* struct service_config */
+field_reader read_backends;  /* struct service_config */
+
+/* These take the service's whole mapping, once its fields are read. */
+int read_check(struct reader *reader, const struct node *mapping, struct service_config *service);
+int settle_shards(struct reader *reader, const struct node *mapping,
+		  struct service_config *service);

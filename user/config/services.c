@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <string.h>
+
+#include "base/memory.h"
+#include "config/sections.h"
+
+enum {
+	IPV6_SOURCE_PREFIX_LENGTH = 56
+};
+
+#define AT(member) .offset = offsetof(struct service_config, member)
+
+static const struct field prefix_length_fields[] = {
+	{ "ipv4", read_number, AT(ipv4_prefix_length), .max = 32 },
+	{ "ipv6", read_number, AT(ipv6_prefix_length), .max = 128 },
+	{ 0 },
+};
+
+static const struct field fields[] = {
+	{ "listen", read_listeners, .required = "a list such as [tcp://203.0.113.1:80]" },
+	{ "forward", read_choice, AT(forward), .choices = forward_names,
+	  .required = "\"forward: l2\" for backends on this link, or \"forward: ipip\"" },
+	{ "key", read_choice, AT(key), .choices = key_names },
+	{ "prefix_length", .read = NULL },
+	{ "shard_size", read_number, AT(shard_size), 1, SHARD_SIZE_MAX },
+	{ "rows", read_number, AT(row_count), 1, ROWS_MAX },
+	{ "when_shard_down", read_choice, AT(when_shard_down), .choices = when_shard_down_names },
+	{ "allow_uneven_zones", read_flag, AT(allow_uneven_zones) },
+	{ "check", .read = NULL },
+	{ "backends", read_backends, .required = "a list of their addresses" },
+	{ 0 },
+};
+
+static int read_prefix_length(struct reader *reader, const struct node *mapping,
+			      struct service_config *service)
+{
+	const struct node *lengths = node_find(mapping, "prefix_length");
+
+	service->ipv4_prefix_length = 32;
+	service->ipv6_prefix_length = service->key == KEY_SOURCE ? IPV6_SOURCE_PREFIX_LENGTH : 128;
+	if (!lengths)
+		return 0;
+	if (service->key != KEY_SOURCE && service->key != KEY_DESTINATION)
+		return refuse(reader, lengths,
+			      "prefix_length means nothing with key: %s; remove it",
+			      key_names[service->key]);
+	return read_mapping(reader, lengths, "prefix_length", prefix_length_fields, service);
+}
+
+static int read_service(struct reader *reader, const struct node *services, const struct node *key)
+{
+	struct config *config = reader->config;
+	struct service_config *service = APPEND(config->services, config->service_count);
+	const struct node *mapping = key + 1;
+	int err;
+
+	if (read_name(reader, &(struct field){ .name = "a service's name" }, key, &service->name))
+		return -EINVAL;
+	if (node_find(services, key->text) != mapping)
+		return refuse(reader, key, "service \"%s\" is repeated; it is also on line %u",
+			      key->text, node_find(services, key->text)[-1].line);
+	reader->service = service->name;
+	service->row_count = ROWS_DEFAULT;
+	err = read_mapping(reader, mapping, "a service", fields, service);
+	err = err ?: read_prefix_length(reader, mapping, service);
+	err = err ?: settle_shards(reader, mapping, service);
+	err = err ?: read_check(reader, mapping, service);
+	reader->service = NULL;
+	return err;
+}
+
+int read_services(struct reader *reader, const struct field *field, const struct node *value,
+		  void *target)
+{
+	struct config *config = target;
+
+	if (value->kind != NODE_MAPPING || !value->count)
+		return refuse(reader, value, "%s must map at least one name to its settings",
+			      field->name);
+	if (value->count / 2 > SERVICES_MAX)
+		return refuse(reader, value, "there are %u services, and the limit is %d",
+			      value->count / 2, SERVICES_MAX);
+	FOR_EACH_KEY(key, value)
+		if (read_service(reader, value, key))
+			return -EINVAL;
+	sort_array(config->services, config->service_count, sizeof(*config->services),
+		   compare_by_name);
+	return 0;
+}

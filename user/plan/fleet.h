@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * A set of backends arranged for ranking, and the rule that fills one position of a row.
+ *
+ * Zones with the fewest members in the row come first, in an order that is the tenant's own. In a
+ * zone, backends are ranked by weighted rendezvous hashing. Each position is ranked afresh, so a
+ * change of fleet moves little more than it must, and a longer row starts with the shorter one.
+ */
+#pragma once
+
+#include "plan/model.h"
+
+enum {
+	NO_CANDIDATE = -1
+};
+
+/* Backends of one zone and one weight, which can be compared by raw score. */
+struct tier {
+	unsigned int first, count, weight;
+};
+
+struct zone {
+	__u64 hash;
+	unsigned int first_tier, tier_count;
+	unsigned int first, count;
+	unsigned int drafted; /* members in the row being drafted */
+};
+
+/* A candidate is an index into the arrays here, which are in order of zone, weight and name. */
+struct fleet {
+	size_t count;
+	__u16 *backends; /* index in the service */
+	__u16 *zone_of;
+	__u32 *salts, *multipliers, *scores;
+	struct zone *zones;
+	size_t zone_count;
+	struct tier *tiers;
+	size_t tier_count;
+
+	/* The row being drafted. */
+	__u64 tenant;
+	__u16 row[SHARD_SIZE_MAX];
+	size_t row_size;
+};
+
+/* Takes the service's backends that have a weight: all of them, or those of one group. */
+void fleet_init(struct fleet *fleet, const struct secret *secret,
+		const struct service_config *service, const char *group);
+void fleet_free(struct fleet *fleet);
+
+/* The load on the zone's backends as a multiple of their share by weight. */
+double fleet_zone_load(const struct fleet *fleet, const struct zone *zone, size_t shard_size);
+
+void fleet_start_row(struct fleet *fleet, __u64 tenant);
+
+/* The best candidate for the next position, or NO_CANDIDATE. */
+int fleet_best(struct fleet *fleet);
+void fleet_push(struct fleet *fleet, int candidate);
+
+/* Drafts the tenant's first choice of row, and writes it as indexes in the service. */
+void fleet_fill_row(struct fleet *fleet, __u64 tenant, size_t size, __u16 *members);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Fixed shards. A tenant hashes to one group by the groups' names alone, so adding a replica moves
+ * no tenant. A service without groups is one group of all its backends.
+ */
+#pragma once
+
+#include "plan/fleet.h"
+
+struct groups {
+	size_t count;
+	struct fleet *fleets;
+	__u32 *salts, *multipliers, *scores;
+};
+
+void groups_init(struct groups *groups, const struct secret *secret,
+		 const struct service_config *service);
+void groups_free(struct groups *groups);
+struct fleet *groups_choose(struct groups *groups, __u64 tenant);

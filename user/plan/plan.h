@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* From a configuration to its shards: a pure function of names, zones, weights and the secret. */
+#pragma once
+
+#include "plan/model.h"
+
+/* Pads the row of a group that is smaller than the largest. */
+#define NO_MEMBER 0xffff
+
+struct service_plan {
+	__u16 *rows; /* row_count rows of shard_size indexes into the service's backends */
+};
+
+struct plan {
+	struct config *config;
+	struct service_plan *services; /* parallel to the configuration's */
+};
+
+/* Takes over the configuration. */
+struct plan *plan_new(struct config *config);
+void plan_free(struct plan *plan);
