@@ -14,6 +14,9 @@ enum {
 const struct command_option config_option = { "config", "FILE", "the configuration",
 					      .letter = 'c' };
 const struct command_option json_option = { "json", .help = "print JSON" };
+const struct command_option service_option = { "service", "NAME",
+					       "which service, where there are several",
+					       .letter = 's' };
 const struct command_option state_dir_option = {
 	"state-dir", "DIR",
 	.help = "this instance's files and socket (default " DEFAULT_STATE_DIR ")"

@@ -4,7 +4,17 @@
 
 #include "cli/command.h"
 
-#define COMMANDS(X) X(init) X(backend_attach) X(backend_detach)
+/* clang-format off */
+#define COMMANDS(X) \
+	X(init) \
+	X(check) \
+	X(explain) \
+	X(run) \
+	X(status) \
+	X(detach) \
+	X(backend_attach) \
+	X(backend_detach)
+/* clang-format on */
 
 #define X(name) extern const struct command name##_command;
 COMMANDS(X)

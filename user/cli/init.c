@@ -42,8 +42,6 @@ static int run(const struct invocation *invocation, struct error *error)
 	unsigned char secret[16];
 	char hex[2 * sizeof(secret) + 1];
 
-	(void)invocation;
-	(void)error;
 	randombytes_buf(secret, sizeof(secret));
 	printf(template, sodium_bin2hex(hex, sizeof(hex), secret, sizeof(secret)));
 	return 0;

@@ -43,7 +43,7 @@ static int name_length(const struct command *command, char **words)
 	return words[1] && !strcmp(words[1], space + 1) ? 2 : 0;
 }
 
-static int run_command(const struct command *command, int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
 	struct invocation invocation = { 0 };
 	struct error error;
@@ -85,7 +85,7 @@ int main(int argc, char **argv)
 		int words = name_length(*command, argv + 1);
 
 		if (words)
-			return run_command(*command, argc - words, argv + words);
+			return execute(*command, argc - words, argv + words);
 	}
 	if (!strcmp(argv[1], "help") || !strcmp(argv[argc - 1], "--help") ||
 	    !strcmp(argv[argc - 1], "-h")) {

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "agent/agent.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/checks.h"
+#include "agent/instance.h"
+#include "agent/next_hops.h"
+#include "agent/reconcile.h"
+#include "agent/requests.h"
+#include "agent/web.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/config.h"
+#include "datapath/attach.h"
+
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+	struct agent *agent = context;
+	struct error error;
+
+	if (number == SIGHUP) {
+		reconcile_reload(agent, &error);
+		return;
+	}
+	log_line("exiting; forwarding goes on until `riffle detach`");
+	event_base_loopbreak(agent->base);
+}
+
+/* Each probe in flight holds a descriptor. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+/* Forgetting an interface that still forwards would leave it with stale tables and no checks. */
+static int record_interface(const char *state_dir, const char *interface, struct error *error)
+{
+	struct attachment attachment = { 0 };
+	char before[IFNAMSIZ];
+
+	if (!recall_interface(state_dir, before, error) && !strcmp(before, interface))
+		return 0;
+	if (if_nametoindex(before) &&
+	    !attachment_find(if_nametoindex(before), &attachment, error) && attachment.program_id)
+		return fail(error, -EBUSY,
+			    "this instance still forwards on %s; run `riffle detach` first",
+			    before);
+	return remember_interface(state_dir, interface, error);
+}
+
+static int claim(struct agent *agent, const char *interface, struct error *error)
+{
+	agent->interface_claim = claim_interface(interface, &agent->ifindex, error);
+	if (agent->interface_claim < 0)
+		return agent->interface_claim;
+	agent->state_dir_claim = claim_state_dir(agent->state_dir, error);
+	if (agent->state_dir_claim < 0)
+		return agent->state_dir_claim;
+	return record_interface(agent->state_dir, interface, error);
+}
+
+static int adopt(struct agent *agent, struct error *error)
+{
+	struct attachment attachment;
+	int err = attachment_find(agent->ifindex, &attachment, error);
+
+	if (err || !attachment.program_id)
+		return err;
+	log_line("taking over from program %u", attachment.program_id);
+	return generation_adopt(attachment.program_id, &agent->generation, error);
+}
+
+static int start(struct agent *agent, struct error *error)
+{
+	struct plan *plan;
+	int err = config_load(agent->config_path, &plan, error);
+
+	agent->publish = must_have(evtimer_new(agent->base, reconcile_views, agent));
+	agent->checks = checks_new(agent->base, reconcile_soon, agent);
+	err = err ?: claim(agent, plan->config->interface, error);
+	err = err
+		      ?: control_open(agent->base, agent->state_dir_claim, handle_request, agent,
+				      &agent->control, error);
+	err = err
+		      ?: next_hops_open(agent->base, agent->ifindex, reconcile_next_hops, agent,
+					&agent->next_hops, error);
+	err = err ?: adopt(agent, error);
+	err = err ?: reconcile_plan(agent, plan, error);
+	if (err)
+		plan_free(plan);
+	return err;
+}
+
+static void stop(struct agent *agent)
+{
+	web_close(agent->web);
+	checks_free(agent->checks);
+	next_hops_close(agent->next_hops);
+	generation_close(agent->generation);
+	plan_free(agent->plan);
+	event_free(agent->publish);
+	if (agent->interface_claim >= 0)
+		close(agent->interface_claim);
+	control_close(agent->control);
+	if (agent->state_dir_claim >= 0)
+		close(agent->state_dir_claim);
+}
+
+static struct event_base *new_event_base(void)
+{
+	struct event_config *config = must_have(event_config_new());
+	struct event_base *base;
+
+	/* The default clock ticks as slowly as 10 ms, which would delay every verdict. */
+	event_config_set_flag(config,
+			      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	return must_have(base);
+}
+
+int agent_run(const char *config_path, const char *state_dir, struct error *error)
+{
+	struct agent agent = { config_path, state_dir, -1, -1, .base = new_event_base() };
+	struct event *signals[ARRAY_SIZE(handled_signals)];
+	int err;
+
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		signals[i] =
+			must_have(evsignal_new(agent.base, handled_signals[i], on_signal, &agent));
+		event_add(signals[i], NULL);
+	}
+	raise_descriptor_limit();
+	err = start(&agent, error);
+	if (!err && event_base_dispatch(agent.base) < 0)
+		err = fail_errno(error, -errno, "the event loop failed");
+	stop(&agent);
+	FOR_EACH(event, signals, ARRAY_SIZE(signals))
+		event_free(*event);
+	event_base_free(agent.base);
+	return err;
+}

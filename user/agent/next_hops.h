@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Follows the kernel's routes and neighbours, and keeps each backend's headers in step. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "datapath/tables.h"
+
+struct next_hops;
+
+/* `on_change` is called when routes or neighbours may have changed; it calls next_hops_resolve. */
+int next_hops_open(struct event_base *base, unsigned int ifindex, void (*on_change)(void *),
+		   void *context, struct next_hops **next_hops, struct error *error);
+void next_hops_close(struct next_hops *next_hops);
+
+/* Sets every backend's reach and headers, and asks the kernel for the neighbours it lacks. */
+int next_hops_resolve(struct next_hops *next_hops, struct tables *tables, struct error *error);

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "agent/status.h"
+
+#include "agent/checks.h"
+#include "base/memory.h"
+#include "datapath/attach.h"
+#include "datapath/counts.h"
+#include "datapath/views.h"
+#include "plan/health.h"
+#include "report/reasons.h"
+
+static json_t *count_json(const struct count *count)
+{
+	return json_pack("{s:I, s:I}", "packets", (json_int_t)count->packets, "bytes",
+			 (json_int_t)count->bytes);
+}
+
+static json_t *backend_json(const struct agent *agent, const struct counts *counts, __u32 slot)
+{
+	const struct tables *tables = &agent->generation->tables;
+	const struct backend_record *record = &tables->backend_records[slot];
+	const char *failure = checks_last_failure(agent->checks, slot);
+	json_t *backend =
+		json_pack("{s:s, s:s, s:s, s:b, s:s}", "name", record->name, "address",
+			  address_text(&record->address).text, "health",
+			  health_names[record->health], "serving", views_is_serving(tables, slot),
+			  "reason", backend_reason(record, failure));
+
+	json_object_update_new(backend, count_json(&counts->backends[slot]));
+	return backend;
+}
+
+static json_t *service_json(const struct agent *agent, const struct counts *counts,
+			    const struct service_config *service)
+{
+	const struct tables *tables = &agent->generation->tables;
+	__u32 id = tables_find_service(tables, service->name);
+	json_t *outcomes = json_object(), *backends = json_array();
+
+	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+		if (outcome != OUTCOME_NOT_OURS)
+			json_object_set_new(outcomes, outcome_names[outcome],
+					    count_json(OUTCOME_IN(&counts->services[id], outcome)));
+	FOR_EACH_BACKEND(slot, tables, id)
+		json_array_append_new(backends, backend_json(agent, counts, slot));
+	return json_pack("{s:s, s:s, s:s, s:i, s:o, s:o}", "name", service->name, "forward",
+			 forward_names[service->forward], "key", key_names[service->key],
+			 "shard_size", service->shard_size, "outcomes", outcomes, "backends",
+			 backends);
+}
+
+int status_report(const struct agent *agent, json_t **report, struct error *error)
+{
+	const struct generation *generation = agent->generation;
+	const struct config *config = agent->plan->config;
+	struct attachment attachment;
+	struct counts counts;
+	int err = counts_read(generation, &counts, error)
+			  ?: attachment_find(agent->ifindex, &attachment, error);
+
+	if (!err) {
+		bool attached = attachment.program_id == generation->program_id;
+		json_t *services = json_array();
+
+		FOR_EACH(service, config->services, config->service_count)
+			json_array_append_new(services, service_json(agent, &counts, service));
+		*report = json_pack(
+			"{s:s, s:s, s:i, s:b, s:b, s:o, s:o}", "interface", config->interface,
+			"mode", attachment.generic ? "generic" : "native", "program_id",
+			generation->program_id, "attached", attached, "forwarding",
+			attached && views_are_open(&generation->tables), "not_ours",
+			count_json(&counts.services[NO_SERVICE].not_ours), "services", services);
+	}
+	counts_free(&counts);
+	return err;
+}

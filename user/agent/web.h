@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The HTTP server for /metrics. */
+#pragma once
+
+#include "agent/agent.h"
+
+struct web;
+
+int web_open(struct agent *agent, const struct endpoint *endpoint, struct web **web,
+	     struct error *error);
+void web_close(struct web *web);

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/load.h"
+#include "cli/output.h"
+#include "datapath/views.h"
+#include "report/explain.h"
+
+/* Small enough that the agent is soon back with its checks, and memory stays flat. */
+enum {
+	BATCH_QUERIES = 1000
+};
+
+static const struct command_option down_option = {
+	"down", "BACKEND", "with -c, suppose that this backend fails its check", .repeats = true
+};
+
+struct session {
+	const struct invocation *invocation;
+	struct plan *plan; /* NULL when the agent answers */
+	struct tables tables;
+	json_t *batch;
+	size_t answered;
+};
+
+static int suppose_down(struct tables *tables, const char *name, struct error *error)
+{
+	bool found = false;
+
+	FOR_EACH(record, tables->backend_records, tables->size.backend_records) {
+		if (record->service != NO_SERVICE && !strcmp(record->name, name)) {
+			record->health = HEALTH_DOWN;
+			found = true;
+		}
+	}
+	return found ? 0 : fail(error, -ENOENT, "no backend is named \"%s\"", name);
+}
+
+static int build_offline(struct session *session, struct error *error)
+{
+	int err = load_plan(session->invocation, &config_option, &session->plan, error);
+	struct tables *tables = &session->tables;
+	const char *name;
+
+	if (err)
+		return err;
+	tables_build(tables, session->plan, &(struct tables){ 0 }, NULL);
+	FOR_EACH(record, tables->backend_records, tables->size.backend_records) {
+		record->health = HEALTH_UP;
+		record->reach = REACH_OK;
+	}
+	for (size_t i = 0; !err && (name = option_nth(session->invocation, &down_option, i)); i++)
+		err = suppose_down(tables, name, error);
+	views_publish(tables);
+	return err;
+}
+
+static void print_text(const json_t *answer)
+{
+	printf("%s\n", text_at(answer, "query"));
+	if (*text_at(answer, "service"))
+		printf("  service  %s\n", text_at(answer, "service"));
+	if (*text_at(answer, "tenant")) {
+		printf("  tenant   %s, in row %lld\n  shard   ", text_at(answer, "tenant"),
+		       integer_at(answer, "row"));
+		print_words(json_object_get(answer, "shard"));
+		putchar('\n');
+	}
+	if (*text_at(answer, "why"))
+		printf("  backend  %s: %s\n",
+		       *text_at(answer, "backend") ? text_at(answer, "backend") : "none",
+		       text_at(answer, "why"));
+}
+
+static void print_answer(struct session *session, const json_t *answer)
+{
+	if (option_value(session->invocation, &json_option)) {
+		fputs(session->answered ? ",\n" : "[\n", stdout);
+		json_dumpf(answer, stdout, 0);
+	} else {
+		print_text(answer);
+	}
+	session->answered++;
+}
+
+static int answer_batch(struct session *session, struct error *error)
+{
+	json_t *request = json_pack("{s:s, s:s*, s:O}", "command", "explain", "service",
+				    option_value(session->invocation, &service_option), "queries",
+				    session->batch);
+	json_t *answers = NULL, *answer;
+	size_t i;
+	int err = session->plan
+			  ? explain(session->plan, &session->tables, request, &answers, error)
+			  : ask_agent(session->invocation, json_incref(request), &answers, error);
+
+	if (!err)
+		json_array_foreach(answers, i, answer)
+			print_answer(session, answer);
+	json_decref(answers);
+	json_decref(request);
+	json_array_clear(session->batch);
+	return err;
+}
+
+static int ask(struct session *session, char *query, struct error *error)
+{
+	query += strspn(query, " \t");
+	for (size_t end = strlen(query); end && strchr(" \t\r\n", query[end - 1]); end--)
+		query[end - 1] = '\0';
+	if (!*query)
+		return 0;
+	for (char *tab = query; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
+	text_make_printable(query);
+	json_array_append_new(session->batch, json_string(query));
+	return json_array_size(session->batch) < BATCH_QUERIES ? 0 : answer_batch(session, error);
+}
+
+static int ask_each_line(struct session *session, struct error *error)
+{
+	char *line = NULL;
+	size_t room = 0;
+	int err = 0;
+
+	while (!err && getline(&line, &room, stdin) >= 0)
+		err = ask(session, line, error);
+	free(line);
+	return err;
+}
+
+static int ask_operands(struct session *session, struct error *error)
+{
+	char **words = session->invocation->operands;
+	int err = 0;
+
+	for (size_t left = session->invocation->operand_count; left && !err; left--, words++) {
+		if (!strcmp(*words, "-")) {
+			err = ask_each_line(session, error);
+		} else if (left >= 3 &&
+			   (!strcasecmp(*words, "tcp") || !strcasecmp(*words, "udp"))) {
+			char *flow = format_text("%s %s %s", words[0], words[1], words[2]);
+
+			err = ask(session, flow, error);
+			free(flow);
+			words += 2;
+			left -= 2;
+		} else {
+			err = ask(session, *words, error);
+		}
+	}
+	return err ?: answer_batch(session, error);
+}
+
+static int run(const struct invocation *invocation, struct error *error)
+{
+	struct session session = { invocation, .batch = json_array() };
+	int err = 0;
+
+	if (!invocation->operand_count)
+		err = fail(error, MISUSE, "give a key or a flow");
+	else if (option_value(invocation, &config_option))
+		err = build_offline(&session, error);
+	else if (option_value(invocation, &down_option))
+		err = fail(error, MISUSE, "--down needs -c; the agent answers with real health");
+	err = err ?: ask_operands(&session, error);
+	if (option_value(invocation, &json_option) && (session.answered || !err))
+		puts(session.answered ? "\n]" : "[]");
+	json_decref(session.batch);
+	tables_free(&session.tables);
+	plan_free(session.plan);
+	return err;
+}
+
+const struct command explain_command = {
+	.name = "explain",
+	.operands = "QUERY...",
+	.summary = "Say where a key or a flow goes, and why",
+	.details =
+		"A query is a key, such as 192.0.2.7, or a flow: tcp 192.0.2.7:40000 203.0.113.1:80.\n"
+		"- reads one from each line of standard input. With -c the answer comes from that file,\n"
+		"with every backend up. Otherwise the running agent answers.\n",
+	.options = { &config_option, &service_option, &down_option, &json_option,
+		     &state_dir_option },
+	.run = run,
+};

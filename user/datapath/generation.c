@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "datapath/generation.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "balancer.skel.h"
+#include "base/memory.h"
+#include "datapath/library_log.h"
+
+#define SETTINGS_MAP ".rodata.config"
+
+static const char *const map_names[] = {
+#define X(name, ...) #name,
+	TABLES(X) LASTING_MAPS(X)
+#undef X
+};
+
+static struct generation *generation_new(void)
+{
+	struct generation *generation = allocate(1, sizeof(*generation));
+
+	FOR_EACH(fd, generation->fds, MAP_COUNT)
+		*fd = -1;
+	return generation;
+}
+
+static void *map_table(int fd, size_t entry_size, __u32 *count, int *err)
+{
+	struct bpf_map_info info = { 0 };
+	void *entries;
+
+	*err = *err ?: bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+	if (!*err && info.value_size != entry_size)
+		*err = -EPROTO;
+	if (*err)
+		return NULL;
+	*count = info.max_entries;
+	entries = mmap(NULL, *count * entry_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (entries != MAP_FAILED)
+		return entries;
+	*err = -errno;
+	return NULL;
+}
+
+static int map_tables(struct generation *generation)
+{
+	struct tables *tables = &generation->tables;
+	int err = 0;
+
+#define X(name, entry) \
+	tables->name = \
+		map_table(generation->fds[MAP_##name], sizeof(entry), &tables->size.name, &err);
+	TABLES(X)
+#undef X
+	return err;
+}
+
+/* libxdp loads and attaches in one call, so the maps are made and filled first, with no program. */
+static int create_maps(struct generation *generation, const struct tables *tables,
+		       const struct generation *previous)
+{
+	struct balancer_bpf *object = balancer_bpf__open();
+	int err;
+
+	if (!object)
+		return -errno;
+	err = bpf_program__set_autoload(object->progs.riffle, false);
+#define X(name, entry) err = err ?: bpf_map__set_max_entries(object->maps.name, tables->size.name);
+	TABLES(X)
+#undef X
+#define X(name) err = err ?: bpf_map__reuse_fd(object->maps.name, previous->fds[MAP_##name]);
+	if (previous) {
+		LASTING_MAPS(X)
+	}
+#undef X
+	err = err ?: balancer_bpf__load(object);
+	for (int map = 0; !err && map < MAP_COUNT; map++) {
+		generation->fds[map] =
+			fcntl(bpf_object__find_map_fd_by_name(object->obj, map_names[map]),
+			      F_DUPFD_CLOEXEC, 0);
+		err = generation->fds[map] < 0 ? -errno : 0;
+	}
+	balancer_bpf__destroy(object);
+	return err;
+}
+
+int generation_create(const struct tables *tables, const struct generation *previous,
+		      struct generation **generation, struct error *error)
+{
+	struct generation *created = *generation = generation_new();
+	int err;
+
+	library_log_capture();
+	err = create_maps(created, tables, previous) ?: map_tables(created);
+	if (err)
+		return library_fail(error, err, "cannot create the BPF maps");
+	created->tables.settings = tables->settings;
+#define X(name, entry) \
+	memcpy(created->tables.name, tables->name, tables->size.name * sizeof(entry));
+	TABLES(X)
+#undef X
+	return 0;
+}
+
+static int read_settings(int fd, const struct bpf_map_info *info, struct program_settings *settings)
+{
+	void *value = allocate(1, info->value_size + sizeof(*settings));
+	int err = bpf_map_lookup_elem(fd, &(__u32){ 0 }, value);
+
+	memcpy(settings, value, sizeof(*settings));
+	free(value);
+	return err;
+}
+
+static int adopt_map(struct generation *generation, __u32 id)
+{
+	struct bpf_map_info info = { 0 };
+	int fd = bpf_map_get_fd_by_id(id), err;
+
+	if (fd < 0)
+		return fd;
+	err = bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+	for (int map = 0; !err && map < MAP_COUNT; map++) {
+		if (!strcmp(info.name, map_names[map])) {
+			generation->fds[map] = fd;
+			return 0;
+		}
+	}
+	if (!err && !strcmp(info.name, SETTINGS_MAP))
+		err = read_settings(fd, &info, &generation->tables.settings);
+	close(fd);
+	return err;
+}
+
+static int adopt_maps(struct generation *generation)
+{
+	__u32 ids[64]; /* the most that a program can have */
+	struct bpf_prog_info info = { .nr_map_ids = ARRAY_SIZE(ids), .map_ids = (size_t)ids };
+	int fd = bpf_prog_get_fd_by_id(generation->program_id), err;
+
+	if (fd < 0)
+		return fd;
+	err = bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
+	FOR_EACH(id, ids, info.nr_map_ids)
+		err = err ?: adopt_map(generation, *id);
+	close(fd);
+	return err;
+}
+
+int generation_adopt(__u32 program_id, struct generation **generation, struct error *error)
+{
+	struct generation *adopted = *generation = generation_new();
+	int err;
+
+	adopted->program_id = program_id;
+	err = adopt_maps(adopted);
+	if (!err && adopted->tables.settings.format_version != MAP_FORMAT_VERSION)
+		return fail(error, -EPROTO,
+			    "the attached program's maps have format %u, and this Riffle reads %d; "
+			    "run the newer Riffle, or `riffle detach` first",
+			    adopted->tables.settings.format_version, MAP_FORMAT_VERSION);
+	err = err ?: map_tables(adopted);
+	return err ? fail_errno(error, err, "cannot open the maps of program %u", program_id) : 0;
+}
+
+void generation_close(struct generation *generation)
+{
+	if (!generation)
+		return;
+#define X(name, entry) \
+	if (generation->tables.name) \
+		munmap(generation->tables.name, generation->tables.size.name * sizeof(entry));
+	TABLES(X)
+#undef X
+	FOR_EACH(fd, generation->fds, MAP_COUNT)
+		if (*fd >= 0)
+			close(*fd);
+	free(generation);
+}
+
+int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
+			    struct error *error)
+{
+	int err = 0;
+
+	*program = balancer_bpf__open();
+	if (!*program)
+		return fail_errno(error, -errno, "cannot open the XDP program");
+	(*program)->rodata_config->settings = generation->tables.settings;
+	for (int map = 0; !err && map < MAP_COUNT; map++)
+		err = bpf_map__reuse_fd(
+			bpf_object__find_map_by_name((*program)->obj, map_names[map]),
+			generation->fds[map]);
+	return err ? fail_errno(error, err, "cannot give the XDP program its maps") : 0;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* A generation in the kernel: its maps, with the tables mapped into this process. */
+#pragma once
+
+#include "datapath/tables.h"
+
+/* X(name): the maps that pass from one generation to the next. */
+#define LASTING_MAPS(X) \
+	X(outcome_counts) \
+	X(backend_counts)
+
+enum map {
+#define X(name, ...) MAP_##name,
+	TABLES(X)
+	LASTING_MAPS(X)
+#undef X
+		MAP_COUNT,
+};
+
+struct generation {
+	struct tables tables;
+	int fds[MAP_COUNT];
+	__u32 program_id; /* 0 until it is attached */
+};
+
+struct bpf_object;
+
+/* Copies the tables into new maps. `previous` may be NULL. */
+int generation_create(const struct tables *tables, const struct generation *previous,
+		      struct generation **generation, struct error *error);
+
+/* Opens the maps of a program that is already in the kernel. */
+int generation_adopt(__u32 program_id, struct generation **generation, struct error *error);
+
+/* Lets go of the maps. An attached program keeps them. */
+void generation_close(struct generation *generation);
+
+/* An unloaded copy of the program, bound to the generation's maps and settings. */
+struct balancer_bpf;
+int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
+			    struct error *error);

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "report/explain.h"
+
+#include "base/memory.h"
+#include "datapath/counts.h"
+#include "datapath/decide.h"
+#include "datapath/views.h"
+#include "report/query.h"
+#include "report/reasons.h"
+
+static bool in_shard(const struct decision *decision)
+{
+	FOR_EACH(member, decision->shard, decision->shard_size)
+		if (*member == decision->backend)
+			return true;
+	return false;
+}
+
+static json_t *why(const struct tables *tables, const struct decision *decision)
+{
+	const struct backend_record *preferred = &tables->backend_records[decision->preferred];
+
+	if (decision->backend == NO_BACKEND)
+		return json_string("no member of the shard can take it, so it is dropped");
+	if (!views_is_serving(tables, decision->backend))
+		return json_string("the whole shard is down, and it is held there");
+	if (!in_shard(decision))
+		return json_string("the whole shard is down, so it is rehashed over the fleet");
+	if (decision->backend == decision->preferred || decision->preferred == NO_BACKEND)
+		return json_string("the flow hashes to this member");
+	return json_sprintf("the flow hashes to %s, but %s", preferred->name,
+			    backend_reason(preferred, ""));
+}
+
+static json_t *describe(const struct tables *tables, const struct service_config *service, __u32 id,
+			const struct flow *flow)
+{
+	struct decision decision = decide(tables, id, flow);
+	struct address_text key = query_key_text(service, flow);
+	bool dropped = decision.backend == NO_BACKEND;
+	json_t *shard = json_array(), *answer;
+
+	FOR_EACH(member, decision.shard, decision.shard_size)
+		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
+	answer = json_pack("{s:s, s:s?, s:i, s:o, s:s}", "service", service->name, "tenant",
+			   *key.text ? key.text : NULL, "row", decision.row, "shard", shard,
+			   "outcome",
+			   outcome_names[dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED]);
+	if (flow->protocol)
+		json_object_update_new(
+			answer,
+			json_pack("{s:s?, s:o}", "backend",
+				  dropped ? NULL : tables->backend_records[decision.backend].name,
+				  "why", why(tables, &decision)));
+	return answer;
+}
+
+static json_t *explain_flow(const struct config *config, const struct tables *tables,
+			    const char *query, struct error *error)
+{
+	struct flow flow;
+	__u32 id;
+
+	if (query_parse_flow(query, &flow, error))
+		return NULL;
+	id = decide_service(tables, &flow);
+	if (id != NO_SERVICE)
+		return describe(tables,
+				config_find_service(config, tables->service_records[id].name), id,
+				&flow);
+	return json_pack("{s:n, s:n, s:n, s:[], s:s, s:n, s:s}", "service", "tenant", "row",
+			 "shard", "outcome", outcome_names[OUTCOME_NOT_OURS], "backend", "why",
+			 "no listener matches, so it passes to the host");
+}
+
+static json_t *explain_key(const struct config *config, const struct tables *tables,
+			   const char *name, const char *query, struct error *error)
+{
+	const struct service_config *service;
+	struct flow flow;
+
+	if (config_choose_service(config, name, &service, error) ||
+	    query_parse_key(query, service, &flow, error))
+		return NULL;
+	return describe(tables, service, tables_find_service(tables, service->name), &flow);
+}
+
+int explain(const struct plan *plan, const struct tables *tables, const json_t *request,
+	    json_t **result, struct error *error)
+{
+	const char *service = json_string_value(json_object_get(request, "service"));
+	json_t *query;
+	size_t i;
+
+	*result = json_array();
+	json_array_foreach(json_object_get(request, "queries"), i, query) {
+		const char *text = json_string_value(query) ?: "";
+		json_t *answer = query_is_flow(text)
+					 ? explain_flow(plan->config, tables, text, error)
+					 : explain_key(plan->config, tables, service, text, error);
+
+		if (!answer)
+			return -EINVAL;
+		json_object_set(answer, "query", query);
+		json_array_append_new(*result, answer);
+	}
+	return 0;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Where keys and flows go, and why. */
+#pragma once
+
+#include <jansson.h>
+
+#include "datapath/tables.h"
+
+/* The request is {"queries": [TEXT, ...], "service": NAME}, and the result has an object for each.
+ */
+int explain(const struct plan *plan, const struct tables *tables, const json_t *request,
+	    json_t **result, struct error *error);

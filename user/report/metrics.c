@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "report/metrics.h"
+
+#include "base/memory.h"
+#include "datapath/counts.h"
+#include "datapath/views.h"
+
+struct label {
+	char text[2 * NAME_SIZE];
+};
+
+/* Names have no control characters, so there is no newline to escape. */
+static struct label label(const char *name)
+{
+	struct label escaped;
+	char *at = escaped.text;
+
+	for (; *name; *at++ = *name++)
+		if (*name == '"' || *name == '\\')
+			*at++ = '\\';
+	*at = '\0';
+	return escaped;
+}
+
+static void describe(struct evbuffer *page, const char *name, const char *type, const char *help)
+{
+	evbuffer_add_printf(page, "# HELP riffle_%s %s\n# TYPE riffle_%s %s\n", name, help, name,
+			    type);
+}
+
+static void write_outcomes(struct evbuffer *page, const struct tables *tables,
+			   const struct counts *counts, const char *name, bool bytes)
+{
+	describe(page, name, "counter",
+		 bytes ? "Bytes of the frames received, by outcome."
+		       : "Packets received, by outcome.");
+	for (__u32 id = 0; id < tables->size.services; id++) {
+		const char *service = tables->service_records[id].name;
+
+		for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+			const struct count *count = OUTCOME_IN(&counts->services[id], outcome);
+
+			if (outcome == OUTCOME_NOT_OURS ? id == NO_SERVICE : *service)
+				evbuffer_add_printf(
+					page, "riffle_%s{service=\"%s\",outcome=\"%s\"} %llu\n",
+					name, label(service).text, outcome_names[outcome],
+					bytes ? count->bytes : count->packets);
+		}
+	}
+}
+
+enum backend_metric {
+	BACKEND_PACKETS,
+	BACKEND_BYTES,
+	BACKEND_UP,
+	BACKEND_SERVING
+};
+
+static const struct {
+	const char *name, *type, *help;
+} backend_metrics[] = {
+	[BACKEND_PACKETS] = { "backend_packets_total", "counter",
+			      "Packets forwarded to the backend." },
+	[BACKEND_BYTES] = { "backend_bytes_total", "counter",
+			    "Bytes forwarded, before encapsulation." },
+	[BACKEND_UP] = { "backend_up", "gauge", "Whether the backend passes its check." },
+	[BACKEND_SERVING] = { "backend_serving", "gauge", "Whether the backend takes new flows." },
+};
+
+static void write_backends(struct evbuffer *page, const struct tables *tables,
+			   const struct counts *counts, enum backend_metric metric)
+{
+	const char *name = backend_metrics[metric].name;
+
+	describe(page, name, backend_metrics[metric].type, backend_metrics[metric].help);
+	FOR_EACH_SERVICE(id, tables) {
+		struct label service = label(tables->service_records[id].name);
+
+		FOR_EACH_BACKEND(slot, tables, id) {
+			const struct backend_record *record = &tables->backend_records[slot];
+			const __u64 values[] = {
+				[BACKEND_PACKETS] = counts->backends[slot].packets,
+				[BACKEND_BYTES] = counts->backends[slot].bytes,
+				[BACKEND_UP] = record->health == HEALTH_UP,
+				[BACKEND_SERVING] = views_is_serving(tables, slot),
+			};
+
+			evbuffer_add_printf(page, "riffle_%s{service=\"%s\",backend=\"%s\"} %llu\n",
+					    name, service.text, label(record->name).text,
+					    values[metric]);
+		}
+	}
+}
+
+void metrics_write(struct evbuffer *page, const struct tables *tables, const struct counts *counts)
+{
+	write_outcomes(page, tables, counts, "packets_total", false);
+	write_outcomes(page, tables, counts, "bytes_total", true);
+	for (size_t metric = 0; metric < ARRAY_SIZE(backend_metrics); metric++)
+		write_backends(page, tables, counts, metric);
+}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include "report/reasons.h"
+
+const char *reach_reason(enum reach reach)
+{
+	static const char *const reasons[] = {
+		[REACH_RESOLVING] = "waiting for its next hop's MAC",
+		[REACH_OK] = "reachable",
+		[REACH_NO_ROUTE] = "there is no route to it",
+		[REACH_OTHER_INTERFACE] = "its route leaves by another interface",
+		[REACH_OWN_HOST] = "it is this host, and XDP can only send packets away",
+		[REACH_NOT_ON_LINK] =
+			"it is behind a router, which l2 cannot cross; use forward: ipip",
+		[REACH_NO_SOURCE] = "this host has no address to send its tunnel from",
+		[REACH_NO_NEIGHBOUR] = "its next hop does not answer ARP or neighbour discovery",
+	};
+
+	return reasons[reach];
+}
+
+const char *backend_reason(const struct backend_record *record, const char *failure)
+{
+	if (record->reach != REACH_OK)
+		return reach_reason(record->reach);
+	if (record->health == HEALTH_CHECKING)
+		return "waiting for its first check";
+	if (record->health == HEALTH_DOWN)
+		return *failure ? failure : "it failed its check";
+	return record->weightless ? "its weight is 0" : "";
+}
