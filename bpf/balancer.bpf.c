@@ -19,51 +19,55 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	if (outcome != CONTINUE)
 		return outcome;
 	packet->service = find_service(&packet->flow);
-	if (packet->service == NO_SERVICE || !(service = LOOKUP(services, packet->service)))
+	if (unlikely(packet->service == NO_SERVICE ||
+		     !(service = LOOKUP(services, packet->service))))
 		return OUTCOME_NOT_OURS;
-	if (packet->defect != CONTINUE)
-		return packet->defect;
+	outcome = validate(packet);
+	if (outcome != CONTINUE)
+		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
 	backend = pick(service, hash_tenant(service, &packet->flow, hash), hash, &packet->backend);
-	if (!backend)
+	if (unlikely(!backend))
 		return OUTCOME_SHARD_DOWN;
-	if (packet->ip_bytes > backend->largest_packet_bytes)
+	if (unlikely(packet->ip_bytes > backend->largest_packet_bytes))
 		return refuse_too_big(packet->context, ipv6, backend->largest_packet_bytes);
-	return encapsulate(packet, backend, hash);
+	return encapsulate(packet, backend, hash >> 32);
+}
+
+static __always_inline void count(struct count *count, __u32 frame_bytes)
+{
+	if (likely(count)) {
+		count->packets++;
+		count->bytes += frame_bytes;
+	}
 }
 
 static __always_inline enum xdp_action finish(const struct packet *packet, enum outcome outcome)
 {
 	struct outcome_counts *counts;
-	struct count *count = NULL;
 
-	if (outcome == OUTCOME_FORWARDED)
-		count = LOOKUP(backend_counts, packet->backend);
-	else if ((counts = LOOKUP(outcome_counts, packet->service)))
-		count = OUTCOME_IN(counts, (__u32)outcome % OUTCOMES_MAX);
-	if (count) {
-		count->packets++;
-		count->bytes += packet->frame_bytes;
-	}
-#define X(constant, name, action) \
-	if (outcome == OUTCOME_##constant) \
-		return action;
-	OUTCOMES(X)
-#undef X
-	return XDP_ABORTED;
+	if (likely(outcome == OUTCOME_FORWARDED))
+		count(bpf_map_lookup_elem(&backend_counts, &(__u32){ packet->backend }),
+		      packet->frame_bytes);
+	else if ((counts = bpf_map_lookup_elem(
+			  &outcome_counts,
+			  &(__u32){ outcome == OUTCOME_NOT_OURS ? NO_SERVICE : packet->service })))
+		count(OUTCOME_IN(counts, (__u32)outcome % OUTCOMES_MAX), packet->frame_bytes);
+	return outcome_action(outcome);
 }
 
 SEC("xdp")
 int riffle(struct xdp_md *context)
 {
-	const struct ethhdr *ethernet = frame_start(context);
-	struct packet packet = { context,
+	struct packet packet = { context, frame_start(context) + ETH_HLEN, frame_end(context),
 				 .frame_bytes = frame_end(context) - frame_start(context) };
 
-	if ((void *)(ethernet + 1) <= frame_end(context)) {
-		if (ethernet->h_proto == bpf_htons(ETH_P_IP))
+	if (likely(packet.ip <= packet.end)) {
+		__be16 ethertype = ((const __be16 *)packet.ip)[-1];
+
+		if (likely(ethertype == bpf_htons(ETH_P_IP)))
 			return finish(&packet, balance(&packet, false));
-		if (ethernet->h_proto == bpf_htons(ETH_P_IPV6))
+		if (likely(ethertype == bpf_htons(ETH_P_IPV6)))
 			return finish(&packet, balance(&packet, true));
 	}
 	hold_records();

@@ -55,11 +55,11 @@ static __always_inline enum outcome tunnel(const struct packet *packet,
 	struct ethhdr *ethernet;
 	void *outer;
 
-	if (bpf_xdp_adjust_head(packet->context, -added))
+	if (unlikely(bpf_xdp_adjust_head(packet->context, -added)))
 		return OUTCOME_NO_HEADROOM;
 	ethernet = frame_start(packet->context);
 	outer = ethernet + 1;
-	if (outer + added + sizeof(struct iphdr) > frame_end(packet->context))
+	if (unlikely(outer + added + sizeof(struct iphdr) > frame_end(packet->context)))
 		return OUTCOME_MALFORMED;
 	/* Whole words run two bytes into the tunnel header, which is written next. */
 	copy_words(ethernet, &backend->ethernet, ETH_HLEN + 2);
@@ -73,15 +73,13 @@ static __always_inline enum outcome tunnel(const struct packet *packet,
 static __always_inline enum outcome encapsulate(const struct packet *packet,
 						const struct backend *backend, __u32 entropy)
 {
-	struct ethhdr *ethernet;
+	/* Not as ethernet.h_proto, which is packed and would be read a byte at a time. */
+	__be16 tunnel_type = ((const __be16 *)backend)[ETH_ALEN];
 
-	if (backend->ethernet.h_proto == bpf_htons(ETH_P_IP))
-		return tunnel(packet, backend, entropy, false);
-	if (backend->ethernet.h_proto == bpf_htons(ETH_P_IPV6))
-		return tunnel(packet, backend, entropy, true);
-	ethernet = frame_start(packet->context);
-	if ((void *)(ethernet + 1) > frame_end(packet->context))
-		return OUTCOME_MALFORMED;
-	copy_words(ethernet, &backend->ethernet, 2 * ETH_ALEN);
+	if (tunnel_type == bpf_htons(packet->flow.ipv6 ? ETH_P_IPV6 : ETH_P_IP))
+		return tunnel(packet, backend, entropy, packet->flow.ipv6);
+	if (unlikely(tunnel_type))
+		return tunnel(packet, backend, entropy, !packet->flow.ipv6);
+	copy_words(packet->ip - ETH_HLEN, &backend->ethernet, 2 * ETH_ALEN);
 	return OUTCOME_FORWARDED;
 }

@@ -9,17 +9,31 @@
 
 const volatile struct program_settings settings SEC(".rodata.config");
 
-/* Arrays, because the verifier inlines their lookups. The loader sets the sizes. */
-#define X(name, entry) \
-	struct { \
-		__uint(type, BPF_MAP_TYPE_ARRAY); \
-		__uint(map_flags, BPF_F_MMAPABLE); \
-		__uint(max_entries, 1); \
-		__type(key, __u32); \
-		__type(value, entry); \
-	} name SEC(".maps");
+/*
+ * Tables are global arrays, because even an inlined map lookup passes its key through the stack,
+ * and a packet makes five in a chain. The loader puts a map of the right size in place of each
+ * section. The sizes are constants to the verifier, which checks every access against them.
+ */
+#define X(name, entry) entry name[1] SEC(".data." #name);
 TABLES(X)
 #undef X
+
+/* The barriers hide the placeholder's size, and keep the checked register as the one used. */
+#define LOOKUP(table, index) \
+	({ \
+		const typeof(*(table)) *entry_ = NULL; \
+		__u64 index_ = (index); \
+\
+		asm("" : "+r"(index_)); \
+		if (likely(index_ < settings.size.table)) { \
+			entry_ = (table); \
+			asm("" : "+r"(entry_)); \
+			entry_ += index_; \
+			asm("" : "+r"(entry_)); \
+			__builtin_assume(entry_); \
+		} \
+		entry_; \
+	})
 
 /* By service id. A forwarded packet is counted once, under its backend. */
 struct {
@@ -37,9 +51,6 @@ struct {
 	__type(value, struct count);
 } backend_counts SEC(".maps");
 
-#define LOOKUP(table, index) \
-	((typeof((table).value))bpf_map_lookup_elem(&(table), &(__u32){ index }))
-
 /* A global function: out of the fast path's way, and verified once however often it is called. */
 #define SLOW_PATH __attribute__((noinline))
 
@@ -49,8 +60,6 @@ struct {
  */
 static __always_inline void hold_records(void)
 {
-	if (!settings.format_version) {
-		LOOKUP(service_records, 0);
-		LOOKUP(backend_records, 0);
-	}
+	if (!settings.format_version)
+		asm volatile("" ::"r"(service_records), "r"(backend_records));
 }

@@ -16,13 +16,12 @@ enum {
 
 struct packet {
 	struct xdp_md *context;
+	void *ip, *end; /* valid until the frame is resized */
 	struct flow flow;
 	__u32 frame_bytes;
 	__u32 ip_bytes;
 	__u32 service;
 	__u32 backend;
-	/* Matters only if the packet proves to be for a listener; the host judges the others. */
-	enum outcome defect;
 };
 
 static __always_inline void *frame_start(const struct xdp_md *context)

@@ -7,56 +7,78 @@
 
 #include "packet.h"
 
-static __always_inline enum outcome parse_transport(struct packet *packet, const void *transport,
-						    __u32 ip_header_bytes)
-{
-	const struct udphdr *ports = transport; /* TCP has them in the same place */
-	__u32 least = packet->flow.protocol == IPPROTO_TCP ? sizeof(struct tcphdr)
-							   : sizeof(struct udphdr);
+enum {
+	IPV4_WITHOUT_OPTIONS = 0x45
+};
 
-	if ((void *)&ports->len > frame_end(packet->context))
+static __always_inline enum outcome parse_ports(struct packet *packet, const void *transport)
+{
+	/* TCP and UDP have them in the same place. */
+	if (unlikely(transport + sizeof(packet->flow.ports) > packet->end))
 		return OUTCOME_NOT_OURS;
-	packet->flow.source_port = ports->source;
-	packet->flow.destination_port = ports->dest;
-	if (packet->ip_bytes < ip_header_bytes + least ||
-	    packet->ip_bytes + ETH_HLEN > packet->frame_bytes)
-		packet->defect = OUTCOME_MALFORMED;
+	packet->flow.ports = *(const narrow_word *)transport;
 	return CONTINUE;
 }
 
 static __always_inline enum outcome parse_ipv4(struct packet *packet)
 {
-	const struct iphdr *ip = frame_start(packet->context) + ETH_HLEN;
+	const struct iphdr *ip = packet->ip;
+	const void *transport = ip + 1;
 
-	if ((void *)(ip + 1) > frame_end(packet->context) || ip->version != 4 || ip->ihl < 5)
+	if (unlikely(transport > packet->end))
 		return OUTCOME_NOT_OURS;
-	if (ip->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET))
-		return OUTCOME_NOT_OURS;
-	if (ip->frag_off & bpf_htons(IPV4_MORE_FRAGMENTS))
-		packet->defect = OUTCOME_FRAGMENT;
+	if (unlikely(*(const __u8 *)ip != IPV4_WITHOUT_OPTIONS)) {
+		if (ip->version != 4 || ip->ihl < 5)
+			return OUTCOME_NOT_OURS;
+		transport = packet->ip + ip->ihl * 4L;
+	}
 	packet->flow.source.words[3] = ip->saddr;
 	packet->flow.destination.words[3] = ip->daddr;
 	packet->flow.protocol = ip->protocol;
-	packet->ip_bytes = bpf_ntohs(ip->tot_len);
-	return parse_transport(packet, (void *)ip + ip->ihl * 4L, ip->ihl * 4);
+	return parse_ports(packet, transport);
 }
 
 static __always_inline enum outcome parse_ipv6(struct packet *packet)
 {
-	const struct ipv6hdr *ip = frame_start(packet->context) + ETH_HLEN;
+	const struct ipv6hdr *ip = packet->ip;
 
-	if ((void *)(ip + 1) > frame_end(packet->context) || ip->version != 6)
+	if (unlikely((void *)(ip + 1) > packet->end || ip->version != 6))
 		return OUTCOME_NOT_OURS;
 	copy_words(&packet->flow.source, &ip->saddr, sizeof(ip->saddr));
 	copy_words(&packet->flow.destination, &ip->daddr, sizeof(ip->daddr));
 	packet->flow.protocol = ip->nexthdr;
-	packet->ip_bytes = bpf_ntohs(ip->payload_len) + sizeof(*ip);
-	return parse_transport(packet, ip + 1, sizeof(*ip));
+	return parse_ports(packet, ip + 1);
 }
 
 static __always_inline enum outcome parse(struct packet *packet, const bool ipv6)
 {
 	packet->flow.ipv6 = ipv6;
-	packet->defect = CONTINUE;
 	return ipv6 ? parse_ipv6(packet) : parse_ipv4(packet);
+}
+
+/* The checks that wait until a packet proves to be for a listener. The host judges the others. */
+static __always_inline enum outcome validate(struct packet *packet)
+{
+	const struct ipv6hdr *ipv6 = packet->ip;
+	const struct iphdr *ipv4 = packet->ip;
+	__u32 header_bytes = packet->flow.ipv6 ? sizeof(*ipv6) : ipv4->ihl * 4;
+
+	if (packet->flow.ipv6) {
+		packet->ip_bytes = bpf_ntohs(ipv6->payload_len) + sizeof(*ipv6);
+	} else if (unlikely(ipv4->frag_off &
+			    bpf_htons(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET))) {
+		/* What looked like ports in a later fragment was data. */
+		return ipv4->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET) ? OUTCOME_NOT_OURS
+									: OUTCOME_FRAGMENT;
+	} else {
+		packet->ip_bytes = bpf_ntohs(ipv4->tot_len);
+	}
+	if (unlikely(packet->ip_bytes + ETH_HLEN > packet->frame_bytes))
+		return OUTCOME_MALFORMED;
+	if (likely(packet->ip_bytes >= header_bytes + sizeof(struct tcphdr)))
+		return CONTINUE;
+	return packet->flow.protocol == IPPROTO_UDP &&
+			       packet->ip_bytes >= header_bytes + sizeof(struct udphdr)
+		       ? CONTINUE
+		       : OUTCOME_MALFORMED;
 }

@@ -6,9 +6,7 @@
 #include <linux/types.h>
 #include <bpf/bpf_endian.h>
 
-#ifndef __always_inline
-#define __always_inline inline __attribute__((always_inline))
-#endif
+#include "riffle/compiler.h"
 
 /* IPv4 is held in its mapped form, ::ffff:a.b.c.d. */
 union address {

@@ -7,15 +7,19 @@
 struct flow {
 	union address source;
 	union address destination;
-	__be16 source_port;
-	__be16 destination_port;
+	union {
+		struct {
+			__be16 source_port;
+			__be16 destination_port;
+		};
+		__be32 ports;
+	};
 	__u8 protocol;
 	bool ipv6; /* a constant in each copy of the inlined stages */
 };
 
 static __always_inline __u64 flow_hash(const volatile struct hash_key *key, const struct flow *flow)
 {
-	__u64 ports = (__u32)bpf_ntohs(flow->source_port) << 16 | bpf_ntohs(flow->destination_port);
 	__u64 hash = key->first;
 
 	if (flow->ipv6) {
@@ -27,5 +31,5 @@ static __always_inline __u64 flow_hash(const volatile struct hash_key *key, cons
 		hash = hash_mix(hash, (__u64)bpf_ntohl(flow->destination.words[3]) << 32 |
 					      bpf_ntohl(flow->source.words[3]));
 	}
-	return hash_mix(hash, key->last ^ ports);
+	return hash_finish(hash, key->last ^ bpf_ntohl(flow->ports));
 }

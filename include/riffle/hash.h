@@ -12,15 +12,21 @@ struct hash_key {
 	__u64 last;
 };
 
+/* Leaves the low bits weak, so it suits a last step whose result is read from the top. */
+static __always_inline __u64 hash_finish(__u64 hash, __u64 word)
+{
+	return (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+}
+
 static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = hash_finish(hash, word);
 	return hash ^ hash >> 32;
 }
 
 static __always_inline __u64 hash_word(const volatile struct hash_key *key, __u64 word)
 {
-	return hash_mix(hash_mix(key->first, word), key->last);
+	return hash_finish(hash_mix(key->first, word), key->last);
 }
 
 /* The nth of a series of independent hashes. */

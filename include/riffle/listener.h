@@ -5,25 +5,29 @@
 #include "riffle/flow.h"
 #include "riffle/tables.h"
 
+/* The same bytes as a listener's `tag`. */
+static __always_inline __u32 listener_tag(bool ipv6, __u8 protocol, __be16 port)
+{
+	return (struct listener){ .protocol = protocol, .ipv6 = ipv6, .port = port }.tag;
+}
+
 /* Only listeners fill the table, so a sender cannot lengthen a search and the hash needs no key. */
-static __always_inline __u32 listener_place(const volatile struct program_settings *table,
+static __always_inline __u64 listener_place(const volatile struct program_settings *table,
 					    const struct flow *flow, __be16 port)
 {
 	__u64 multiplier = table->listener_multiplier;
 	__u64 address =
-		flow->ipv6
-			? (flow->destination.halves[0] * multiplier ^ flow->destination.halves[1])
-			: (__u64)flow->destination.words[3] << 32;
+		flow->ipv6 ? flow->destination.halves[0] * multiplier ^ flow->destination.halves[1]
+			   : (__u64)flow->destination.words[3] << 32;
 
-	return (address ^ ((__u32)port << 8 | flow->protocol)) * multiplier >>
+	return (address ^ listener_tag(flow->ipv6, flow->protocol, port)) * multiplier >>
 	       table->listener_shift;
 }
 
 static __always_inline bool listener_matches(const struct listener *listener,
 					     const struct flow *flow, __be16 port)
 {
-	if (listener->port != port || listener->protocol != flow->protocol ||
-	    listener->ipv6 != flow->ipv6)
+	if (unlikely(listener->tag != listener_tag(flow->ipv6, flow->protocol, port)))
 		return false;
 	return flow->ipv6 ? address_equal(&listener->address, &flow->destination)
 			  : listener->address.words[3] == flow->destination.words[3];

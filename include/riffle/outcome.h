@@ -2,7 +2,9 @@
 /* Every way that a packet can end. Each is counted, so no drop is silent. */
 #pragma once
 
-#include <linux/types.h>
+#include <linux/bpf.h>
+
+#include "riffle/compiler.h"
 
 /* The order is part of the map format: add new outcomes at the end. */
 #define OUTCOMES(X) \
@@ -23,6 +25,14 @@ enum outcome {
 	/* What a stage returns to hand the packet to the next one. */
 	CONTINUE = -1,
 };
+
+/* Two bits for each outcome in one constant, which is quicker than a switch or a table. */
+static __always_inline enum xdp_action outcome_action(enum outcome outcome)
+{
+#define X(constant, name, action) | (__u64)action << 2 * OUTCOME_##constant
+	return (0 OUTCOMES(X)) >> 2 * outcome & 3;
+#undef X
+}
 
 /* Room for more outcomes, so that an upgrade keeps the counters' map. */
 enum {

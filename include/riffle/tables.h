@@ -33,17 +33,26 @@ enum {
 	POSITION_BITS = 12,
 	VIEWS = 32,
 	NAME_SIZE = 256,
+	IPV6_SOURCE_PREFIX_LENGTH = 56,
 };
 
-/* X(name, type of an entry): the array maps of one generation. */
+/* X(name, type of an entry). */
 #define TABLES(X) \
 	X(listeners, struct listener) \
 	X(services, struct service) \
-	X(members, struct member_block) \
+	X(members, __u8) \
+	X(slots, __u16) \
 	X(positions, struct positions) \
 	X(backends, struct backend) \
 	X(service_records, struct service_record) \
 	X(backend_records, struct backend_record)
+
+/* In entries. */
+struct table_sizes {
+#define X(name, entry) __u32 name;
+	TABLES(X)
+#undef X
+};
 
 /* Read-only once loaded, so the verifier removes the code for features that are off. */
 struct program_settings {
@@ -54,18 +63,25 @@ struct program_settings {
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
+	struct table_sizes size; /* last, so that tables can be added */
 };
-_Static_assert(sizeof(struct program_settings) == 48, "part of the map format");
+_Static_assert(__builtin_offsetof(struct program_settings, size) == 48, "part of the map format");
 
 /* An open-addressed table, built so that each listener is within LISTENER_PROBES of its place. */
 struct listener {
 	union address address;
-	__be16 port;   /* 0 for all ports */
-	__u8 protocol; /* 0 in an empty entry */
-	bool ipv6;
+	union {
+		struct {
+			__u8 protocol;
+			bool ipv6;
+			__be16 port; /* 0 for all ports */
+		};
+		__u32 tag; /* the three at once, and 0 in an empty entry */
+	};
 	__u32 service;
+	__u64 padding;
 };
-_Static_assert(sizeof(struct listener) == 24, "part of the map format");
+_Static_assert(sizeof(struct listener) == 32, "part of the map format");
 
 enum __attribute__((packed)) key_kind {
 	KEY_SOURCE,
@@ -80,35 +96,32 @@ enum __attribute__((packed)) when_shard_down {
 	SHARD_DOWN_REHASH
 };
 
-/* Where a service's rows are in `members`. */
+/*
+ * A service's rows lie end to end in `members`. A member is an index into the service's part of
+ * `slots`, and takes one byte where that is enough: reading it is a packet's one likely cache miss.
+ */
 struct layout {
-	__u32 first_member;
+	__u32 members_start;
+	__u32 slots_start;
 	__u32 row_count;
 	__u8 shard_size;
+	bool wide; /* members take two bytes, low byte first */
 	enum when_shard_down when_shard_down;
-	__u16 padding;
+	__u8 padding;
 };
 
 struct service {
 	__u8 view;
 	enum key_kind key;
-	__u16 padding;
+	__u16 id;
 	__u32 ipv4_mask; /* the bits of an address that make the tenant, in host order */
 	__u64 ipv6_mask[2];
 	struct layout layout;
-	__u32 more_padding;
+	bool has_default_key; /* source, by /32 and /56 */
+	__u8 padding[23];
 	__u16 last_resort[VIEWS]; /* some backend that serves in that view, or NO_BACKEND */
 };
-_Static_assert(sizeof(struct service) == 104, "part of the map format");
-
-/* Rows lie end to end as backend slots, in blocks because array maps align entries to 8 bytes. */
-enum {
-	BLOCK_MEMBERS = 4
-};
-
-struct member_block {
-	__u16 slots[BLOCK_MEMBERS];
-};
+_Static_assert(sizeof(struct service) == 128, "part of the map format");
 
 /*
  * Entry k - 1 maps the top bits of a flow's hash to a position in a shard of k. It is even, and

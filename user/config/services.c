@@ -4,10 +4,6 @@
 #include "base/memory.h"
 #include "config/sections.h"
 
-enum {
-	IPV6_SOURCE_PREFIX_LENGTH = 56
-};
-
 #define AT(member) .offset = offsetof(struct service_config, member)
 
 static const struct field prefix_length_fields[] = {

@@ -86,7 +86,7 @@ static int attach_with_libxdp(struct generation *generation, unsigned int ifinde
 				     generic ? "cannot attach in generic mode"
 					     : "cannot attach in native mode");
 	}
-	balancer_bpf__destroy(object);
+	generation_close_program(object);
 	return err;
 }
 
@@ -114,7 +114,7 @@ static int swap_programs(struct balancer_bpf *object, unsigned int ifindex,
 
 	if (options.old_prog_fd < 0)
 		return options.old_prog_fd;
-	err = balancer_bpf__load(object);
+	err = bpf_object__load(object->obj);
 	fd = bpf_program__fd(object->progs.riffle);
 	err = err ?: bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
 	err = err ?: bpf_xdp_attach((int)ifindex, fd, mode | XDP_FLAGS_REPLACE, &options);
@@ -131,7 +131,7 @@ static int replace_alone(struct generation *generation, unsigned int ifindex,
 
 	if (!err && (err = swap_programs(object, ifindex, old, &generation->program_id)))
 		library_fail(error, err, "cannot replace the XDP program");
-	balancer_bpf__destroy(object);
+	generation_close_program(object);
 	return err;
 }
 

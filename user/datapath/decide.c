@@ -30,10 +30,13 @@ struct decision decide(const struct tables *tables, __u32 id, const struct flow 
 	tenant_hash = hash_tenant(service, flow, hash);
 	shard = shard_of_tenant(&service->layout, tenant_hash);
 	decision.row = hash_below(tenant_hash, service->layout.row_count);
-	for (__u32 position = 0; position < shard.size; position++)
-		if (member_at(shard, position) != NO_BACKEND)
-			decision.shard[decision.shard_size++] = member_at(shard, position);
-	decision.preferred = preferred_member(shard, hash);
+	for (__u32 position = 0; position < shard.size; position++) {
+		__u32 slot = member_at(&service->layout, shard, position);
+
+		if (slot != NO_BACKEND)
+			decision.shard[decision.shard_size++] = slot;
+	}
+	decision.preferred = preferred_member(&service->layout, shard, hash);
 	pick(service, tenant_hash, hash, &decision.backend);
 	return decision;
 }

@@ -10,6 +10,7 @@
 #include "balancer.skel.h"
 #include "base/memory.h"
 #include "datapath/library_log.h"
+#include "datapath/table_maps.h"
 
 #define SETTINGS_MAP ".rodata.config"
 
@@ -28,18 +29,10 @@ static struct generation *generation_new(void)
 	return generation;
 }
 
-static void *map_table(int fd, size_t entry_size, __u32 *count, int *err)
+static void *map_table(int fd, size_t bytes, int *err)
 {
-	struct bpf_map_info info = { 0 };
-	void *entries;
+	void *entries = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	*err = *err ?: bpf_obj_get_info_by_fd(fd, &info, &(__u32){ sizeof(info) });
-	if (!*err && info.value_size != entry_size)
-		*err = -EPROTO;
-	if (*err)
-		return NULL;
-	*count = info.max_entries;
-	entries = mmap(NULL, *count * entry_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (entries != MAP_FAILED)
 		return entries;
 	*err = -errno;
@@ -51,39 +44,40 @@ static int map_tables(struct generation *generation)
 	struct tables *tables = &generation->tables;
 	int err = 0;
 
+	tables->size = tables->settings.size;
 #define X(name, entry) \
 	tables->name = \
-		map_table(generation->fds[MAP_##name], sizeof(entry), &tables->size.name, &err);
+		map_table(generation->fds[MAP_##name], tables->size.name * sizeof(entry), &err);
 	TABLES(X)
 #undef X
 	return err;
 }
 
+static int copy_fd(int fd, int *copy)
+{
+	*copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return *copy < 0 ? -errno : 0;
+}
+
 /* libxdp loads and attaches in one call, so the maps are made and filled first, with no program. */
-static int create_maps(struct generation *generation, const struct tables *tables,
-		       const struct generation *previous)
+static int create_maps(struct generation *generation, const struct generation *previous)
 {
 	struct balancer_bpf *object = balancer_bpf__open();
 	int err;
 
 	if (!object)
 		return -errno;
-	err = bpf_program__set_autoload(object->progs.riffle, false);
-#define X(name, entry) err = err ?: bpf_map__set_max_entries(object->maps.name, tables->size.name);
-	TABLES(X)
+	err = table_maps_create(bpf_object__btf(object->obj), &generation->tables.settings.size,
+				generation->fds);
+	if (!previous)
+		err = err ?: bpf_program__set_autoload(object->progs.riffle, false) ?: balancer_bpf__load(object);
+#define X(name) \
+	err = err \
+		      ?: copy_fd(previous ? previous->fds[MAP_##name] \
+					  : bpf_map__fd(object->maps.name), \
+				 &generation->fds[MAP_##name]);
+	LASTING_MAPS(X)
 #undef X
-#define X(name) err = err ?: bpf_map__reuse_fd(object->maps.name, previous->fds[MAP_##name]);
-	if (previous) {
-		LASTING_MAPS(X)
-	}
-#undef X
-	err = err ?: balancer_bpf__load(object);
-	for (int map = 0; !err && map < MAP_COUNT; map++) {
-		generation->fds[map] =
-			fcntl(bpf_object__find_map_fd_by_name(object->obj, map_names[map]),
-			      F_DUPFD_CLOEXEC, 0);
-		err = generation->fds[map] < 0 ? -errno : 0;
-	}
 	balancer_bpf__destroy(object);
 	return err;
 }
@@ -94,11 +88,12 @@ int generation_create(const struct tables *tables, const struct generation *prev
 	struct generation *created = *generation = generation_new();
 	int err;
 
+	created->tables.settings = tables->settings;
+	created->tables.settings.size = tables->size;
 	library_log_capture();
-	err = create_maps(created, tables, previous) ?: map_tables(created);
+	err = create_maps(created, previous) ?: map_tables(created);
 	if (err)
 		return library_fail(error, err, "cannot create the BPF maps");
-	created->tables.settings = tables->settings;
 #define X(name, entry) \
 	memcpy(created->tables.name, tables->name, tables->size.name * sizeof(entry));
 	TABLES(X)
@@ -191,9 +186,27 @@ int generation_open_program(const struct generation *generation, struct balancer
 	if (!*program)
 		return fail_errno(error, -errno, "cannot open the XDP program");
 	(*program)->rodata_config->settings = generation->tables.settings;
-	for (int map = 0; !err && map < MAP_COUNT; map++)
-		err = bpf_map__reuse_fd(
-			bpf_object__find_map_by_name((*program)->obj, map_names[map]),
-			generation->fds[map]);
+#define X(name, entry) \
+	err = err ?: bpf_map__reuse_fd((*program)->maps.data_##name, generation->fds[MAP_##name]);
+	TABLES(X)
+#undef X
+#define X(name) err = err ?: bpf_map__reuse_fd((*program)->maps.name, generation->fds[MAP_##name]);
+	LASTING_MAPS(X)
+#undef X
 	return err ? fail_errno(error, err, "cannot give the XDP program its maps") : 0;
+}
+
+/* libbpf unmaps a section's image by the size of its map, so the tables' maps must go first. */
+void generation_close_program(struct balancer_bpf *program)
+{
+	int small = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(__u32), 1, 1, NULL);
+	int err = program ? 0 : -ENOENT;
+
+#define X(name, entry) err = err ?: bpf_map__reuse_fd(program->maps.data_##name, small);
+	TABLES(X)
+#undef X
+	if (!err)
+		balancer_bpf__destroy(program);
+	if (small >= 0)
+		close(small);
 }

@@ -23,8 +23,6 @@ struct generation {
 	__u32 program_id; /* 0 until it is attached */
 };
 
-struct bpf_object;
-
 /* Copies the tables into new maps. `previous` may be NULL. */
 int generation_create(const struct tables *tables, const struct generation *previous,
 		      struct generation **generation, struct error *error);
@@ -35,7 +33,8 @@ int generation_adopt(__u32 program_id, struct generation **generation, struct er
 /* Lets go of the maps. An attached program keeps them. */
 void generation_close(struct generation *generation);
 
-/* An unloaded copy of the program, bound to the generation's maps and settings. */
+/* A copy of the program, bound to the generation. Load it as an object, not as a skeleton. */
 struct balancer_bpf;
 int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
 			    struct error *error);
+void generation_close_program(struct balancer_bpf *program);

@@ -82,10 +82,11 @@ void listeners_build(struct tables *tables, const struct config *config,
 			 config->services[i].listener_count) {
 			const struct endpoint *endpoint = &wanted->endpoint;
 
-			*APPEND(all, count) = (struct listener){
-				endpoint->address, htons(endpoint->port), wanted->protocol,
-				!address_is_ipv4(&endpoint->address), roster->services[i].id
-			};
+			*APPEND(all, count) =
+				(struct listener){ endpoint->address, .protocol = wanted->protocol,
+						   .ipv6 = !address_is_ipv4(&endpoint->address),
+						   .port = htons(endpoint->port),
+						   .service = roster->services[i].id };
 			tables->settings.has_all_ports_listener |= !endpoint->port;
 		}
 	}

@@ -35,48 +35,67 @@ static void set_key(struct service *service, const struct service_config *config
 	struct prefix ipv6 = prefix_of(&ones, config->ipv6_prefix_length);
 
 	service->key = config->key;
+	service->has_default_key = config->key == KEY_SOURCE && config->ipv4_prefix_length == 32 &&
+				   config->ipv6_prefix_length == IPV6_SOURCE_PREFIX_LENGTH;
 	service->ipv4_mask = be32toh(ipv4.address.words[0]);
 	service->ipv6_mask[0] = be64toh(ipv6.address.halves[0]);
 	service->ipv6_mask[1] = be64toh(ipv6.address.halves[1]);
 }
 
-static size_t blocks_of(const struct service_config *config)
+static size_t member_count(const struct layout *layout)
 {
-	return ((size_t)config->row_count * config->shard_size + BLOCK_MEMBERS - 1) / BLOCK_MEMBERS;
+	return (size_t)layout->row_count * layout->shard_size;
 }
 
-static void write_rows(struct tables *tables, const struct layout *layout,
-		       const struct service_plan *plan, const __u16 *slots)
+/* Takes the room for a layout at the end of each table. */
+static struct layout reserve(struct table_sizes *size, const struct service_config *service)
 {
-	__u16 *members = (__u16 *)tables->members + layout->first_member;
+	/* The slot after the last is empty, and pads the rows of smaller groups. */
+	size_t slots = service->backend_count + service_has_groups(service);
+	struct layout layout = { size->members,	      size->slots, service->row_count,
+				 service->shard_size, slots > 256, service->when_shard_down };
 
-	for (size_t i = 0; i < (size_t)layout->row_count * layout->shard_size; i++)
-		members[i] = plan->rows[i] == NO_MEMBER ? NO_BACKEND : slots[plan->rows[i]];
+	size->members += member_count(&layout) << layout.wide;
+	size->slots += slots;
+	if (size->positions < layout.shard_size)
+		size->positions = layout.shard_size;
+	return layout;
+}
+
+static void write_rows(struct tables *tables, const struct layout *layout, const __u16 *rows)
+{
+	__u8 *at = tables->members + layout->members_start;
+
+	FOR_EACH(member, rows, member_count(layout)) {
+		*at++ = *member;
+		if (layout->wide)
+			*at++ = *member >> 8;
+	}
 }
 
 static void build_services(struct tables *tables, const struct plan *plan,
 			   const struct roster *roster)
 {
 	const struct config *config = plan->config;
-	__u32 blocks = 0, largest_shard = 1;
 
 	TABLE_ALLOCATE(tables, services, tables->size.service_records);
 	for (size_t i = 0; i < config->service_count; i++) {
-		const struct service_config *wanted = &config->services[i];
 		struct service *service = &tables->services[roster->services[i].id];
 
-		set_key(service, wanted);
-		service->layout = (struct layout){ blocks * BLOCK_MEMBERS, wanted->row_count,
-						   wanted->shard_size, wanted->when_shard_down, 0 };
-		blocks += blocks_of(wanted);
-		if (wanted->shard_size > largest_shard)
-			largest_shard = wanted->shard_size;
+		service->id = roster->services[i].id;
+		set_key(service, &config->services[i]);
+		service->layout = reserve(&tables->size, &config->services[i]);
 	}
-	TABLE_ALLOCATE(tables, members, blocks);
-	for (size_t i = 0; i < config->service_count; i++)
-		write_rows(tables, &tables->services[roster->services[i].id].layout,
-			   &plan->services[i], roster->services[i].slots);
-	build_positions(tables, largest_shard);
+	TABLE_ALLOCATE(tables, members, tables->size.members);
+	TABLE_ALLOCATE(tables, slots, tables->size.slots);
+	for (size_t i = 0; i < config->service_count; i++) {
+		const struct layout *layout = &tables->services[roster->services[i].id].layout;
+
+		write_rows(tables, layout, plan->services[i].rows);
+		memcpy(tables->slots + layout->slots_start, roster->services[i].slots,
+		       config->services[i].backend_count * sizeof(*tables->slots));
+	}
+	build_positions(tables, tables->size.positions);
 }
 
 void tables_build(struct tables *tables, const struct plan *plan, const struct tables *previous,

@@ -10,11 +10,7 @@ struct tables {
 #define X(name, entry) typeof(entry) *name;
 	TABLES(X)
 #undef X
-	struct {
-#define X(name, entry) __u32 name;
-		TABLES(X)
-#undef X
-	} size;
+	struct table_sizes size;
 };
 
 #define TABLE_ALLOCATE(tables, name, count) \

@@ -23,7 +23,7 @@ static __u16 *plan_rows(const struct secret *secret, const struct service_config
 
 		fleet_fill_row(fleet, tenant, filled, rows + row * size);
 		while (filled < size)
-			rows[row * size + filled++] = NO_MEMBER;
+			rows[row * size + filled++] = service->backend_count;
 	}
 	groups_free(&groups);
 	return rows;

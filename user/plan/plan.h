@@ -4,11 +4,12 @@
 
 #include "plan/model.h"
 
-/* Pads the row of a group that is smaller than the largest. */
-#define NO_MEMBER 0xffff
-
 struct service_plan {
-	__u16 *rows; /* row_count rows of shard_size indexes into the service's backends */
+	/*
+	 * row_count rows of shard_size indexes into the service's backends. The row of a group that
+	 * is smaller than the largest is padded with backend_count.
+	 */
+	__u16 *rows;
 };
 
 struct plan {

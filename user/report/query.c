@@ -26,10 +26,10 @@ int query_parse_flow(const char *text, struct flow *flow, struct error *error)
 		return fail(error, -EINVAL, "\"%s\" mixes IPv4 and IPv6", text);
 	*flow = (struct flow){ source.address,
 			       destination.address,
-			       htons(source.port),
-			       htons(destination.port),
-			       strncasecmp(text, "tcp", 3) ? IPPROTO_UDP : IPPROTO_TCP,
-			       !address_is_ipv4(&source.address) };
+			       .source_port = htons(source.port),
+			       .destination_port = htons(destination.port),
+			       .protocol = strncasecmp(text, "tcp", 3) ? IPPROTO_UDP : IPPROTO_TCP,
+			       .ipv6 = !address_is_ipv4(&source.address) };
 	return 0;
 }
 

@@ -14,41 +14,48 @@ enum {
 };
 
 struct shard {
-	__u32 first_member;
+	__u32 first; /* in members, from the start of the layout's */
 	__u32 size;
-};
-
-/* The inputs of the slow path, together because a BPF function takes only five arguments. */
-struct choice {
-	__u64 tenant_hash;
-	__u64 flow_hash;
-	struct layout layout;
-	__u16 last_resort;
-	__u8 view;
 };
 
 static __always_inline struct shard shard_of_tenant(const struct layout *layout, __u64 tenant_hash)
 {
 	__u32 row = hash_below(tenant_hash, layout->row_count);
 
-	return (struct shard){ layout->first_member + row * layout->shard_size,
-			       layout->shard_size };
+	return (struct shard){ row * layout->shard_size, layout->shard_size };
 }
 
-static __always_inline __u32 member_at(struct shard shard, __u32 position)
+static __always_inline __u32 member_at(const struct layout *layout, struct shard shard,
+				       __u32 position)
 {
-	__u32 index = shard.first_member + position;
-	const struct member_block *block = LOOKUP(members, index / BLOCK_MEMBERS);
+	const __u8 *low, *high;
+	const __u16 *slot;
+	__u32 index;
 
-	return block ? block->slots[index % BLOCK_MEMBERS] : NO_BACKEND;
+	if (likely(!layout->wide)) {
+		low = LOOKUP(members, layout->members_start + position + shard.first);
+		if (unlikely(!low))
+			return NO_BACKEND;
+		index = *low;
+	} else {
+		low = LOOKUP(members, layout->members_start + 2 * (position + shard.first));
+		high = LOOKUP(members, layout->members_start + 2 * (position + shard.first) + 1);
+		if (unlikely(!low || !high))
+			return NO_BACKEND;
+		index = *high << 8 | *low;
+	}
+	slot = LOOKUP(slots, layout->slots_start + index);
+	return likely(slot) ? *slot : NO_BACKEND;
 }
 
-static __always_inline __u32 preferred_member(struct shard shard, __u64 hash_of_flow)
+static __always_inline __u32 preferred_member(const struct layout *layout, struct shard shard,
+					      __u64 hash_of_flow)
 {
 	const struct positions *table = LOOKUP(positions, shard.size - 1);
 
-	return table ? member_at(shard, table->position[hash_of_flow >> (64 - POSITION_BITS)])
-		     : NO_BACKEND;
+	if (unlikely(!table))
+		return NO_BACKEND;
+	return member_at(layout, shard, table->position[hash_of_flow >> (64 - POSITION_BITS)]);
 }
 
 static __always_inline bool is_usable(__u32 slot, __u32 view, bool holding)
@@ -58,18 +65,22 @@ static __always_inline bool is_usable(__u32 slot, __u32 view, bool holding)
 	return backend && (holding ? backend->holding : backend->serving) >> view & 1;
 }
 
-SLOW_PATH __u32 best_member(__u32 first_member, __u32 size, __u64 hash_of_flow, __u32 view,
-			    bool holding)
+SLOW_PATH __u32 best_member(const struct layout *layout, __u64 tenant_hash, __u64 hash_of_flow,
+			    __u32 view, bool holding)
 {
-	struct shard shard = { first_member, size };
-	__u32 best = preferred_member(shard, hash_of_flow);
+	struct shard shard;
 	__u64 best_rank = 0;
+	__u32 best;
 
+	if (!layout)
+		return NO_BACKEND;
+	shard = shard_of_tenant(layout, tenant_hash);
+	best = preferred_member(layout, shard, hash_of_flow);
 	if (is_usable(best, view, holding))
 		return best;
 	best = NO_BACKEND;
-	for (__u32 position = 0; position < size && position < SHARD_SIZE_MAX; position++) {
-		__u32 slot = member_at(shard, position);
+	for (__u32 position = 0; position < shard.size && position < SHARD_SIZE_MAX; position++) {
+		__u32 slot = member_at(layout, shard, position);
 		__u64 rank = hash_again(hash_of_flow, position);
 
 		if (rank >= best_rank && is_usable(slot, view, holding)) {
@@ -80,55 +91,49 @@ SLOW_PATH __u32 best_member(__u32 first_member, __u32 size, __u64 hash_of_flow, 
 	return best;
 }
 
-static __always_inline __u32 best_of_tenant(const struct choice *choice, __u64 tenant_hash,
-					    bool holding)
-{
-	struct shard shard = shard_of_tenant(&choice->layout, tenant_hash);
-
-	return best_member(shard.first_member, shard.size, choice->flow_hash, choice->view,
-			   holding);
-}
-
 /* Tries rows in an order that is the tenant's own, which keeps weights and zones in force. */
-static __always_inline __u32 rehash(const struct choice *choice)
+static __always_inline __u32 rehash(const struct layout *layout, __u64 tenant_hash,
+				    __u64 hash_of_flow, __u32 view)
 {
-	for (__u32 attempt = 0; attempt < REHASH_ATTEMPTS; attempt++) {
-		__u32 slot =
-			best_of_tenant(choice, hash_again(choice->tenant_hash, attempt), false);
+	__u32 slot = NO_BACKEND;
 
-		if (slot != NO_BACKEND)
-			return slot;
-	}
-	return choice->last_resort;
+	for (__u32 attempt = 0; attempt < REHASH_ATTEMPTS && slot == NO_BACKEND; attempt++)
+		slot = best_member(layout, hash_again(tenant_hash, attempt), hash_of_flow, view,
+				   false);
+	return slot;
 }
 
-SLOW_PATH __u32 pick_around(const struct choice *choice)
+SLOW_PATH __u32 pick_around(__u32 service_id, __u32 view, __u64 tenant_hash, __u64 hash_of_flow)
 {
-	__u32 slot;
+	const struct service *service = LOOKUP(services, service_id);
+	const struct layout *layout;
+	__u32 slot, last_resort;
 
-	if (!choice)
+	if (!service)
 		return NO_BACKEND;
-	slot = best_of_tenant(choice, choice->tenant_hash, false);
-	if (slot != NO_BACKEND || choice->layout.when_shard_down == SHARD_DOWN_DROP)
+	layout = &service->layout;
+	slot = best_member(layout, tenant_hash, hash_of_flow, view, false);
+	if (slot != NO_BACKEND || layout->when_shard_down == SHARD_DOWN_DROP)
 		return slot;
-	if (choice->layout.when_shard_down == SHARD_DOWN_REHASH &&
-	    choice->last_resort != NO_BACKEND)
-		return rehash(choice);
-	return best_of_tenant(choice, choice->tenant_hash, true);
+	last_resort = service->last_resort[view % VIEWS];
+	if (layout->when_shard_down == SHARD_DOWN_REHASH && last_resort != NO_BACKEND)
+		return rehash(layout, tenant_hash, hash_of_flow, view) ?: last_resort;
+	return best_member(layout, tenant_hash, hash_of_flow, view, true);
 }
 
 /* Returns NULL if nobody can take the flow. */
 static __always_inline const struct backend *pick(const struct service *service, __u64 tenant_hash,
 						  __u64 hash_of_flow, __u32 *slot)
 {
-	__u32 view = *(const volatile __u8 *)&service->view % VIEWS;
+	const struct layout *layout = &service->layout;
 	const struct backend *backend;
+	__u32 view;
 
-	*slot = preferred_member(shard_of_tenant(&service->layout, tenant_hash), hash_of_flow);
+	*slot = preferred_member(layout, shard_of_tenant(layout, tenant_hash), hash_of_flow);
 	backend = LOOKUP(backends, *slot);
-	if (__builtin_expect(backend && backend->serving >> view & 1, 1))
+	view = *(const volatile __u8 *)&service->view;
+	if (likely(backend && backend->serving >> view & 1))
 		return backend;
-	*slot = pick_around(&(struct choice){ tenant_hash, hash_of_flow, service->layout,
-					      service->last_resort[view], view });
+	*slot = pick_around(service->id, view, tenant_hash, hash_of_flow);
 	return *slot == NO_BACKEND ? NULL : LOOKUP(backends, *slot);
 }

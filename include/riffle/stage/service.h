@@ -11,15 +11,15 @@
 
 static __always_inline __u32 find_listener(const struct flow *flow, __be16 port)
 {
-	__u32 place = listener_place(&settings, flow, port);
+	__u64 place = listener_place(&settings, flow, port);
+	const struct listener *listener = LOOKUP(listeners, place);
 
-	for (__u32 probe = 0; probe < LISTENER_PROBES; probe++) {
-		const struct listener *listener = LOOKUP(listeners, place + probe);
-
-		if (!listener || !listener->protocol)
-			break;
-		if (listener_matches(listener, flow, port))
+	for (__u32 probe = 1; likely(listener); probe++) {
+		if (likely(listener_matches(listener, flow, port)))
 			return listener->service;
+		if (!listener->tag || probe == LISTENER_PROBES)
+			break;
+		listener = LOOKUP(listeners, place + probe);
 	}
 	return NO_SERVICE;
 }
@@ -28,7 +28,7 @@ static __always_inline __u32 find_service(const struct flow *flow)
 {
 	__u32 service = find_listener(flow, flow->destination_port);
 
-	if (service == NO_SERVICE && settings.has_all_ports_listener)
+	if (unlikely(service == NO_SERVICE) && settings.has_all_ports_listener)
 		return find_listener(flow, 0);
 	return service;
 }
