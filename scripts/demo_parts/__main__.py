@@ -40,6 +40,12 @@ def expect(found: Damage, wanted: Damage, otherwise: str) -> None:
         raise RigError(f"{otherwise}: see workers {workers} and tenants {tenants}")
 
 
+def in_theory(chance: float) -> str:
+    """Tenants are hashed to shards, so a sample strays by about one standard deviation."""
+    deviation = math.sqrt(chance * (1 - chance) / len(BYSTANDERS))
+    return f"{chance:.1%} +/- {deviation:.1%}" if deviation else f"{chance:.0%}"
+
+
 def play(fleet: Fleet, layout: Layout) -> Damage:
     fleet.start(layout)
     expect(survey(fleet), Damage(set(), set()), "there was damage before the poison")
@@ -50,7 +56,7 @@ def play(fleet: Fleet, layout: Layout) -> Damage:
     say(f"{sent} requests later:", "", picture.workers(damage), "", *picture.tenants(damage), "")
     say(
         f"{len(damage.tenants_hit)} of {len(BYSTANDERS)} other tenants have no service:"
-        f" {damage.share:.1%} (in theory {layout.theory:.1%})."
+        f" {damage.share:.1%} (in theory {in_theory(layout.theory)})."
     )
     expect(damage, predicted, "this is not what `riffle explain` predicted")
     say("They are exactly the ones that `riffle explain` predicted.")

@@ -76,7 +76,7 @@ class Host:
                 Path("/proc/sys", *name.split(".")).write_text(str(value))
 
     def mac(self, interface: str) -> str:
-        return str(self.show(f"link show {interface}")[0]["address"])
+        return str(self.show(f"link show dev {interface}")[0]["address"])
 
     def add_addresses(self, interface: str, *addresses: str) -> None:
         self.ip(*(f"address add {address} dev {interface}" for address in addresses))
@@ -84,10 +84,10 @@ class Host:
     def connect(self, interface: str, peer: "Host", peer_interface: str, mtu: int = 1500) -> None:
         """Joins two hosts by a veth pair, and brings both ends up."""
         self.ip(
-            f"link add {interface} mtu {mtu} up type veth"
+            f"link add name {interface} mtu {mtu} up type veth"
             f" peer name {peer_interface} mtu {mtu} netns {peer.namespace}"
         )
-        peer.ip(f"link set {peer_interface} up")
+        peer.ip(f"link set dev {peer_interface} up")
 
     def face_xdp(self, interface: str) -> None:
         """Makes a veth act as a wire does toward a peer that runs native XDP.

@@ -61,7 +61,7 @@ class Segment:
         self._prefixes = [ip_network(prefix) for prefix in prefixes]
         self._taken = 0
         # Unless it is given a MAC, a bridge borrows a port's, and changes it as ports are added.
-        router.ip(f"link add {name} address 02:00:00:00:00:01 up type bridge mcast_snooping 0")
+        router.ip(f"link add name {name} address 02:00:00:00:00:01 up type bridge mcast_snooping 0")
         self.gateways = self._give_addresses(router, name)
 
     def _give_addresses(self, host: Host, interface: str) -> dict[int, str]:
@@ -73,7 +73,7 @@ class Segment:
         """Plugs the host in, at a port that has its name."""
         host.sysctl({"net.ipv4.conf.all.rp_filter": 1})
         host.connect(INTERFACE, self.router, host.name)
-        self.router.ip(f"link set {host.name} master {self.name}")
+        self.router.ip(f"link set dev {host.name} master {self.name}")
         self.router.face_xdp(host.name)
         addresses = self._give_addresses(host, INTERFACE)
         host.ip(*(f"route add default via {gateway}" for gateway in self.gateways.values()))

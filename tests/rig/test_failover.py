@@ -34,9 +34,7 @@ def silence(site):
 
 
 @pytest.mark.parametrize(("fail", "deadline_s"), [(kill, 1), (silence, 3)])
-def test_by_default_a_failed_backend_gets_no_new_flows_after(
-    site, fail, deadline_s, record_property
-):
+def test_by_default_a_failed_backend_gets_no_new_flows_after(site, fail, deadline_s):
     site.start(key="source", shard_size=2)
     flows = site.fresh_flows(2000)
     ports = (port for port, backend in flows.items() if backend == "a")
@@ -47,7 +45,7 @@ def test_by_default_a_failed_backend_gets_no_new_flows_after(
     wait_until(lambda: site.who(port=next(ports), timeout_s=0.02), "a flow to move", 10)
     took_s = time.monotonic() - failed_at
 
-    record_property("failover_s", round(took_s, 2))
+    print(f"failover took {took_s:.2f} s")
     assert took_s < deadline_s
     assert {site.who(port=next(ports)) for _ in range(20)} == {"b"}
 
@@ -108,8 +106,8 @@ class ScriptedCheck:
 def test_only_consecutive_results_count_toward_rise_and_fall(site):
     check = ScriptedCheck(site, rise=3, fall=2, host="web.example")
     assert check.request.startswith("GET /who ")
-    assert "\r\nHost: web.example\r\n" in check.request
-    assert [check.answer(200) for _ in range(3)][-1]
+    assert f"\r\nHost: web.example:{CHECK_PORT}\r\n" in check.request
+    assert check.answer(200)  # the first result is a verdict by itself
     falling = [check.answer(status) for status in (500, 200, 500, 500)]
     assert falling == [True, True, True, False]
     rising = [check.answer(status) for status in (200, 200, 500, 200, 200, 200)]
@@ -119,7 +117,7 @@ def test_only_consecutive_results_count_toward_rise_and_fall(site):
 def test_a_backend_gets_no_traffic_before_it_has_passed(site):
     check = ScriptedCheck(site, rise=1)
     assert site.agent.backends(SERVICE)["a"]["health"] == "checking"
-    assert "a" not in {site.who(timeout_s=0.1) for _ in range(10)}
+    assert "a" not in {site.who(timeout_s=0.03) for _ in range(10)}
     assert not check.answer(503)
     site.wait_for_serving(["b"])
     assert {site.who() for _ in range(20)} == {"b"}

@@ -34,7 +34,12 @@ def test_the_gateway_of_an_idle_balancer_changes_its_mac_unannounced(rig, outer)
     router = site.network.router
     router.sysctl({"net.ipv4.conf.remote.rp_filter": 2})
     # The kernel's own timers would take most of a minute.
-    timers = {"base_reachable_time_ms": 200, "retrans_time_ms": 100, "interval_probe_time_ms": 200}
+    timers = {
+        "base_reachable_time_ms": 200,
+        "retrans_time_ms": 100,
+        "interval_probe_time_ms": 200,
+        "delay_first_probe_time": 1,
+    }
     site.balancer.host.sysctl({f"net.ipv{outer}.neigh.eth0.{k}": v for k, v in timers.items()})
     site.start(check="none")
     assert site.who() == "a"
