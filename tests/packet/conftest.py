@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Packet tests run the program that the real agent attached, one frame at a time."""
+
+import pytest
+
+from balancer import Balancer
+from flows import FlowMaker
+
+
+@pytest.fixture
+def balancer(rig):
+    return Balancer(rig)
+
+
+@pytest.fixture
+def maker(request):
+    """Seeded by the test's name."""
+    return FlowMaker(request.node.name)

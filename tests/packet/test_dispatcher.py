@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Through libxdp's dispatcher, Riffle shares an interface with another XDP program."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from balancer import backend, chosen_backend, config, quiet_host, service
+from program import Action, Program
+from rig import Agent, run
+
+pytestmark = pytest.mark.needs_modules
+NEIGHBOUR = "xdpfilt_alw_tcp"
+
+
+@pytest.fixture
+def bpffs(rig, monkeypatch):
+    """libxdp keeps its state in one, and `ip netns exec` hides the usual one."""
+    path = rig.directory / "bpffs"
+    path.mkdir()
+    run("mount", "-t", "bpf", "bpf", path)
+    monkeypatch.setenv("LIBXDP_BPFFS", str(path))
+    monkeypatch.delenv("LIBXDP_SKIP_DISPATCHER", raising=False)
+    yield path
+    run("umount", path)
+
+
+@pytest.fixture
+def host(rig, bpffs):
+    """With another program attached already."""
+    made = quiet_host(rig)
+    [other] = Path("/usr/lib").glob(f"*/bpf/{NEIGHBOUR}.o")
+    made.run("xdp-loader", "load", "--pin-path", bpffs / "other", "eth0", other, check=False)
+    if not components(made):
+        pytest.skip("this kernel refuses the libxdp dispatcher; run it under scripts/vm")
+    return made
+
+
+def components(host):
+    """Names of the programs under the dispatcher."""
+    return re.findall(r"=> +\d+ +(\S+)", host.run("xdp-loader", "status", "eth0").stdout)
+
+
+def dispatcher(host):
+    return Program(host.show("link show eth0")[0]["xdp"]["prog"]["id"])
+
+
+def assert_forwards_to(host, flow, name):
+    attached = components(host)
+    assert len(attached) == 2 and NEIGHBOUR in attached
+    with dispatcher(host) as program:
+        assert chosen_backend(program, flow) == name
+
+
+def only_backend(number):
+    return config({"web": service([backend(number)], shard_size=1)})
+
+
+@pytest.mark.parametrize("running", [True, False], ids=["agent-running", "agent-stopped"])
+def test_attach_reload_restart_and_detach_leave_the_other_program(host, maker, running):
+    agent = Agent(host, only_backend(1))
+    agent.start()
+    assert agent.status()["mode"] == "native"
+    assert_forwards_to(host, maker.flow("tcp"), "b1")
+
+    agent.reload(only_backend(2))
+    assert_forwards_to(host, maker.flow("tcp"), "b2")
+
+    assert agent.process.stop() == 0
+    assert_forwards_to(host, maker.flow("tcp"), "b2")
+
+    agent.configure(only_backend(3))
+    agent.start()
+    assert_forwards_to(host, maker.flow("tcp"), "b3")
+
+    if not running:
+        agent.process.stop()
+    agent.command("detach")
+    assert components(host) == [NEIGHBOUR]
+    frame = maker.flow("tcp").first_frame()
+    with dispatcher(host) as program:
+        assert program.run(frame) == (Action.PASS, frame)
