@@ -1,25 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 """A balancer, and across a veth one host that is every backend."""
 
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rig import SECRET, Agent, Host, Rig, wait_until
+from rig.nginx import Nginx
 from workloads import BACKENDS_IPV4, BACKENDS_IPV6, Services
-
-NGINX_CONF = """
-daemon off;
-master_process off;
-pid nginx.pid;
-events { worker_connections 1000; }
-http { access_log off; server { listen 80 backlog=1024; return 200; } }
-"""
-
-
-def accepts_connections(host: Host) -> bool:
-    with host.entered(), socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", 80)) == 0
 
 
 def add_fleet(rig: Rig, balancer: Host) -> None:
@@ -31,9 +18,7 @@ def add_fleet(rig: Rig, balancer: Host) -> None:
         *(f"{address}/16" for address in BACKENDS_IPV4),
         *(f"{address}/64" for address in BACKENDS_IPV6),
     )
-    (fleet.directory / "nginx.conf").write_text(NGINX_CONF)
-    fleet.spawn("nginx", "-p", fleet.directory, "-c", "nginx.conf", "-e", "stderr")
-    wait_until(lambda: accepts_connections(fleet), "nginx to listen")
+    Nginx(fleet)
 
 
 @contextmanager

@@ -73,6 +73,6 @@ PACKET_WORKLOADS = {
 START_WORKLOADS: dict[str, Services] = {
     "start-none": {"web": service(WEB)},
     "start-tcp": {"web": service(WEB, check="tcp")},
-    "start-http": {"web": service(WEB, check={"http": "/"})},
+    "start-http": {"web": service(WEB, check={"http": "/who"})},
     "start-3x256": DEFAULT,
 }
