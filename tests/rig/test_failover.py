@@ -96,11 +96,11 @@ class ScriptedCheck:
         self.request = self._probe.recv(4096).decode()
 
     def answer(self, status):
-        """Returns whether "a" serves once the next probe shows that this one was judged."""
+        """Returns whether "a" is up once the next probe shows that this one was judged."""
         with self._probe:
             self._probe.sendall(b"HTTP/1.0 %d Scripted\r\nContent-Length: 0\r\n\r\n" % status)
         self._take_probe()
-        return "a" in self._site.agent.serving(SERVICE)
+        return self._site.agent.backends(SERVICE)["a"]["health"] == "up"
 
 
 def test_only_consecutive_results_count_toward_rise_and_fall(site):
@@ -123,4 +123,5 @@ def test_a_backend_gets_no_traffic_before_it_has_passed(site):
     assert {site.who() for _ in range(20)} == {"b"}
     assert site.agent.backends(SERVICE)["a"]["packets"] == 0
     assert check.answer(200)
+    site.wait_for_serving(["a", "b"])
     assert {site.who() for _ in range(40)} == {"a", "b"}

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from deployment import SERVICE, UDP_PORT, Deployment, open_socket
-from rig import SERVICE_ADDRESSES, Rig, run
+from rig import SERVICE_ADDRESSES, Rig
 
 TEN_MEGABYTES = random.Random(1).randbytes(10_000_000)
 
@@ -116,11 +116,18 @@ STOCK_TUNNELS = {
 }
 
 
+def require_tunnel_modules(host):
+    """Asking for a device loads its module."""
+    for kind, remote in (("ipip", "192.0.2.9"), ("sit", "192.0.2.10"), ("ip6tnl", "2001:db8::9")):
+        result = host.run("ip", "link", "add", "type", kind, "remote", remote, check=False)
+        if "Unknown device type" in result.stderr:
+            pytest.skip(f"this kernel has no {kind} devices; run this under scripts/vm")
+
+
 @pytest.mark.needs_modules
 @each_outer
 def test_stock_linux_tunnels_accept_the_packets(rig, outer):
-    if missing := [m for m in ("ipip", "sit", "ip6_tunnel") if not load_module(m)]:
-        pytest.skip(f"this kernel lacks {', '.join(missing)}; run it under scripts/vm")
+    require_tunnel_modules(rig.host("scratch"))
     site = Deployment(rig, "ipip", outer)
     node = site.add_bare_backend("stock")
     node.host.add_addresses("lo", *SERVICE_ADDRESSES.values())
@@ -133,7 +140,3 @@ def test_stock_linux_tunnels_accept_the_packets(rig, outer):
     for version in (4, 6):
         site.curl(version, f"/{version}", "--upload-file", body)
         assert (site.servers["stock"].files / str(version)).read_bytes() == body.read_bytes()
-
-
-def load_module(name):
-    return run("sh", "-c", f"modprobe {name}", check=False).returncode == 0
