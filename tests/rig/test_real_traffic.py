@@ -111,8 +111,12 @@ def test_a_tunnel_crosses_a_router(rig, outer):
 
 # The commands of docs/backends.md.
 STOCK_TUNNELS = {
-    4: ["link set tunl0 up", "link set sit0 up"],
-    6: ["link set ip6tnl0 type ip6tnl mode any", "link set ip6tnl0 up"],
+    4: """ip link set tunl0 up
+          ip link set sit0 up
+          sysctl net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.tunl0.rp_filter=0""",
+    6: """ip -6 tunnel change ip6tnl0 mode any
+          ip link set ip6tnl0 up
+          sysctl net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.ip6tnl0.rp_filter=0""",
 }
 
 
@@ -131,9 +135,7 @@ def test_stock_linux_tunnels_accept_the_packets(rig, outer):
     site = Deployment(rig, "ipip", outer)
     node = site.add_bare_backend("stock")
     node.host.add_addresses("lo", *SERVICE_ADDRESSES.values())
-    node.host.ip(*STOCK_TUNNELS[outer])
-    device = {4: "tunl0", 6: "ip6tnl0"}[outer]
-    node.host.sysctl({f"net.ipv4.conf.{name}.rp_filter": 0 for name in ("all", device)})
+    node.host.run("sh", "-ec", STOCK_TUNNELS[outer])
     site.start(check="none")
     body = site.client.host.directory / "upload"
     body.write_bytes(TEN_MEGABYTES[:100_000])
