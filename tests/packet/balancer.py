@@ -61,6 +61,7 @@ class Balancer:
 
     def __init__(self, rig: Rig) -> None:
         self.host = quiet_host(rig)
+        self._counters: Counters | None = None
 
     def start(self, **services: Any) -> None:
         self.agent = Agent(self.host, config(services), env={"LIBXDP_SKIP_DISPATCHER": "1"})
@@ -68,9 +69,15 @@ class Balancer:
         self._program_id = int(self.agent.status()["program_id"])
 
     def program(self) -> Program:
+        self._counters = None
         return Program(self._program_id)
 
     def counters(self) -> Counters:
+        """Kept until the program is next used, since asking is slow under emulation."""
+        self._counters = self._counters or self._read_counters()
+        return self._counters
+
+    def _read_counters(self) -> Counters:
         status = self.agent.status()
         counts: dict[tuple[str, ...], Any] = {("not_ours",): status["not_ours"]}
         for each in status["services"]:
