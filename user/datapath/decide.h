@@ -14,4 +14,4 @@ struct decision {
 };
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow);
-struct decision decide(const struct tables *tables, __u32 service, const struct flow *flow);
+struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow);

@@ -49,7 +49,9 @@ static void store_words(struct backend *live, const struct backend *wanted)
 
 	memcpy(words, wanted, sizeof(words));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		((volatile __u64 *)live)[i] = words[i];
+		if (((volatile __u64 *)live)[i] !=
+		    words[i]) /* a needless store would evict it from other CPUs */
+			((volatile __u64 *)live)[i] = words[i];
 }
 
 void headers_write(struct tables *tables, __u32 slot, const struct path *path)
@@ -70,6 +72,6 @@ void headers_write(struct tables *tables, __u32 slot, const struct path *path)
 		wanted.largest_packet_bytes =
 			(path->mtu < IP_BYTES_MAX ? path->mtu : IP_BYTES_MAX) - added;
 	}
-	if (memcmp(live, &wanted, sizeof(wanted)) != 0)
-		store_words(live, &wanted);
+
+	store_words(live, &wanted);
 }
