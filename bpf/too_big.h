@@ -52,12 +52,14 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 	struct iphdr *ip = frame_start(context) + ETH_HLEN;
 	struct too_big_message *message;
 	const struct iphdr *quoted;
+	union address source;
 
 	if ((void *)(ip + 1) > frame_end(context))
 		return OUTCOME_MALFORMED;
 	if (!(ip->frag_off & bpf_htons(IPV4_DONT_FRAGMENT)))
 		return OUTCOME_NEEDS_FRAGMENTING;
-	if (!ip->saddr || bpf_ntohl(ip->saddr) >> 24 >= 224)
+	source = address_from_ipv4(ip->saddr);
+	if (!address_is_unicast(&source))
 		return OUTCOME_MALFORMED; /* no error may go to a source that is not one host */
 	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
@@ -84,16 +86,22 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 
 static __always_inline enum outcome answer_ipv6(struct xdp_md *context, __u32 mtu)
 {
-	struct ipv6hdr *ip = turn_around(context, sizeof(*ip));
+	struct ipv6hdr *ip = frame_start(context) + ETH_HLEN;
+	union address source;
 	struct too_big_message *message;
 	const struct ipv6hdr *quoted;
 
+	if ((void *)(ip + 1) > frame_end(context))
+		return OUTCOME_MALFORMED;
+	copy_words(&source, &ip->saddr, sizeof(source));
+	if (!address_is_unicast(&source))
+		return OUTCOME_MALFORMED;
+	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
 		return OUTCOME_NO_HEADROOM;
 	message = (void *)(ip + 1);
 	quoted = (void *)message->quote;
-	if (quoted->saddr.in6_u.u6_addr8[0] == 0xff)
-		return OUTCOME_MALFORMED;
+
 	*ip = (struct ipv6hdr){ .version = 6,
 				.payload_len = bpf_htons(sizeof(*message)),
 				.nexthdr = IPPROTO_ICMPV6,

@@ -30,3 +30,10 @@ static __always_inline bool address_equal(const union address *a, const union ad
 {
 	return a->halves[1] == b->halves[1] && a->halves[0] == b->halves[0];
 }
+
+static __always_inline bool address_is_unicast(const union address *address)
+{
+	if (address_is_ipv4(address))
+		return address->words[3] && address->bytes[12] < 224;
+	return (address->halves[0] || address->halves[1]) && address->bytes[0] != 0xff;
+}

@@ -38,13 +38,6 @@ int address_compare(const union address *a, const union address *b)
 	return memcmp(a, b, sizeof(*a));
 }
 
-bool address_is_unicast(const union address *address)
-{
-	if (address_is_ipv4(address))
-		return address->words[3] && address->bytes[12] < 224;
-	return (address->halves[0] || address->halves[1]) && address->bytes[0] != 0xff;
-}
-
 int address_family(const union address *address)
 {
 	return address_is_ipv4(address) ? AF_INET : AF_INET6;

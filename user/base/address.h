@@ -36,7 +36,6 @@ struct address_text {
 bool address_parse(const char *text, union address *address);
 struct address_text address_text(const union address *address);
 int address_compare(const union address *a, const union address *b);
-bool address_is_unicast(const union address *address);
 
 /* The address as netlink and sockets take it: a family, and 4 or 16 bytes. */
 int address_family(const union address *address);
