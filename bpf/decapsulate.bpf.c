@@ -21,6 +21,7 @@
 enum {
 	IPV4_FRAGMENT_BITS = 0x3fff, /* "more fragments" and the offset */
 	TCP_OPTION_MSS = 2,
+	ECN_CONGESTED = 3, /* also the mask of the field, which is 0 for a sender without ECN */
 };
 
 /* The largest inner packet that the path from the balancers can carry. */
@@ -53,7 +54,7 @@ struct {
 struct ip_header {
 	union address source, destination;
 	__u32 len_bytes;
-	__u8 protocol;
+	__u8 protocol, ecn;
 	bool fragment;
 };
 
@@ -73,6 +74,7 @@ static __always_inline bool read_ipv4(struct __sk_buff *skb, __u32 offset, struc
 	header->destination = address_from_ipv4(ip.daddr);
 	header->len_bytes = ip.ihl * 4;
 	header->protocol = ip.protocol;
+	header->ecn = ip.tos & ECN_CONGESTED;
 	header->fragment = ip.frag_off & bpf_htons(IPV4_FRAGMENT_BITS);
 	return true;
 }
@@ -87,6 +89,7 @@ static __always_inline bool read_ipv6(struct __sk_buff *skb, __u32 offset, struc
 	__builtin_memcpy(header->destination.words, &ip.daddr, sizeof(ip.daddr));
 	header->len_bytes = sizeof(ip);
 	header->protocol = ip.nexthdr;
+	header->ecn = ip.flow_lbl[0] >> 4 & ECN_CONGESTED;
 	header->fragment = false;
 	/* A mapped address would pass for the IPv4 address that it spells. */
 	return !address_is_ipv4(&header->source) && !address_is_ipv4(&header->destination);
@@ -139,6 +142,15 @@ static __always_inline bool strip_outer(struct __sk_buff *skb, __u32 outer_len_b
 				    BPF_F_ADJ_ROOM_FIXED_GSO);
 }
 
+/* The helper needs the header to be writable, which pulling it makes it. */
+static __always_inline bool mark_congested(struct __sk_buff *skb)
+{
+	__u32 header_bytes = skb->protocol == bpf_htons(ETH_P_IP) ? sizeof(struct iphdr)
+								  : sizeof(struct ipv6hdr);
+
+	return !bpf_skb_pull_data(skb, ETH_HLEN + header_bytes) && bpf_skb_ecn_set_ce(skb);
+}
+
 static __always_inline int hand_on(__u64 *count)
 {
 	++*count;
@@ -168,6 +180,9 @@ static __always_inline int receive(struct __sk_buff *skb, struct decapsulator_co
 		return hand_on(&counts->unknown_address);
 	if (!strip_outer(skb, outer.len_bytes, inner_ethertype(&outer)))
 		return drop(&counts->failed);
+	/* A switch that marked the outer header would otherwise have dropped it (RFC 6040). */
+	if (outer.ecn == ECN_CONGESTED && inner.ecn != ECN_CONGESTED && !mark_congested(skb))
+		return drop(&counts->congested);
 	return hand_on(&counts->decapsulated);
 }
 

@@ -70,6 +70,12 @@ static __always_inline enum outcome tunnel(const struct packet *packet,
 	return OUTCOME_FORWARDED;
 }
 
+static __always_inline bool same_mac(const void *a, const void *b)
+{
+	return *(const narrow_word *)(a + 2) == *(const narrow_word *)(b + 2) &&
+	       *(const __u16 *)a == *(const __u16 *)b;
+}
+
 static __always_inline enum outcome encapsulate(const struct packet *packet,
 						const struct backend *backend, __u32 entropy)
 {
@@ -80,6 +86,9 @@ static __always_inline enum outcome encapsulate(const struct packet *packet,
 		return tunnel(packet, backend, entropy, packet->flow.ipv6);
 	if (unlikely(tunnel_type))
 		return tunnel(packet, backend, entropy, !packet->flow.ipv6);
+	/* Another balancer sent it and a switch flooded it. With no hop count, it would circle. */
+	if (unlikely(same_mac(packet->ip - ETH_HLEN, backend->ethernet.h_dest)))
+		return OUTCOME_NOT_OURS;
 	copy_words(packet->ip - ETH_HLEN, &backend->ethernet, 2 * ETH_ALEN);
 	return OUTCOME_FORWARDED;
 }

@@ -25,5 +25,6 @@ struct decapsulator_counts {
 	/* Dropped. */
 	__u64 malformed; /* from a balancer, but with no IP header of the promised version inside */
 	__u64 failed;	 /* the kernel would not resize the packet */
+	__u64 congested; /* marked on the way, but from a sender that does not use ECN */
 };
-_Static_assert(sizeof(struct decapsulator_counts) == 56, "part of the map format");
+_Static_assert(sizeof(struct decapsulator_counts) == 64, "part of the map format");

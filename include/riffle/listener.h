@@ -16,9 +16,9 @@ static __always_inline __u64 listener_place(const volatile struct program_settin
 					    const struct flow *flow, __be16 port)
 {
 	__u64 multiplier = table->listener_multiplier;
-	__u64 address =
-		flow->ipv6 ? flow->destination.halves[0] * multiplier ^ flow->destination.halves[1]
-			   : (__u64)flow->destination.words[3] << 32;
+	__u64 address = flow->ipv6 ? hash_mix(hash_mix(multiplier, flow->destination.halves[0]),
+					      flow->destination.halves[1])
+				   : (__u64)flow->destination.words[3] << 32;
 
 	return (address ^ listener_tag(flow->ipv6, flow->protocol, port)) * multiplier >>
 	       table->listener_shift;

@@ -41,6 +41,8 @@ MISTAKES = [
     (*also("check: { http: healthz }"), f'8:20: {WEB}http is "healthz"; it must be a path'),
     (*also("check: { timeout: 2 }"), f'8:23: {WEB}timeout is "2"; it must be from 10ms to 1m'),
     (*also("check: { status: 200 }"), f"8:12: {WEB}"),
+    (*also("check: { http: /, host: a/b }"), f'8:29: {WEB}host is "a/b"; it must be a name'),
+    (*also("check: { http: /, host: 'a:b' }"), f'8:29: {WEB}host is "a:b"; it must be a name'),
     (*also("prefix_length: { ipv4: 33 }"), f'8:28: {WEB}ipv4 is "33"'),
     ("ipip", "nat", f'6:14: {WEB}forward is "nat"; it must be l2 or ipip'),
     ("    forward: ipip\n", "", f"5:5: {WEB}forward is missing; add"),
@@ -143,3 +145,11 @@ def test_explain_says_why_a_flow_leaves_its_member(riffle):
     (failing,) = riffle.report("explain", "--down", healthy["backend"], *flow)
     assert {healthy["backend"], failing["backend"]} == set(healthy["shard"])
     assert failing["why"] == f"the flow hashes to {healthy['backend']}, but it failed its check"
+
+
+def test_listeners_whose_addresses_spell_their_ports_all_fit(riffle):
+    places = [f"[2001:db8::{port:x}:0:1]:{port}" for port in range(1, 200)]
+    places += [f"[2001:db8:0:{x:x}::{y:x}]:80" for x in range(1, 60) for y in range(1, 60)]
+    riffle.write(GOOD.replace("[tcp://203.0.113.1:80]", str([f"tcp://{p}" for p in places])))
+    flows = "".join(f"tcp [2001:db8:c::1]:9 {place}\n" for place in places)
+    assert {answer["service"] for answer in riffle.report("explain", "-", stdin=flows)} == {"web"}

@@ -23,5 +23,7 @@ def test_every_map_dumps_with_named_fields(balancer, maker):
         entry = bpftool("map", "dump", "id", map_id)[0].get("formatted")
         assert entry, f"{name} has no type information"
         value = entry["values"][0]["value"] if "values" in entry else entry["value"]
-        record = value[0] if isinstance(value, list) else value  # a table is one array
-        assert isinstance(record, dict), f"{name} holds {record!r}, with no field name"
+        assert isinstance(value, dict), f"{name} holds {value!r}, with no field name"
+
+    records = bpftool("map", "dump", "id", dumps["backend_records"])[0]["formatted"]["value"]
+    assert [each["name"] for each in records["backend_records"][1:]] == ["b1", "b2", "b3", "b4"]

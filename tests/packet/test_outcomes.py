@@ -220,3 +220,8 @@ def test_no_headroom(balancer, path, size):
         if error.errno != errno.EINVAL:
             raise
         pytest.skip("this kernel allows too little metadata to use up the headroom")
+
+
+def test_a_flooded_frame_that_is_already_addressed_to_its_backend_passes(balancer):
+    frame = frames.readdressed(arriving(network(4) / transport("tcp", L2[0].port)), L2[0].mac)
+    assert balancer.send(frame) == (Action.PASS, frame, {("not_ours",): (1, len(frame))})

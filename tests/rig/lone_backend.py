@@ -26,18 +26,27 @@ class LoneBackend:
     def attach(self) -> None:
         self.node.attach("ipip", self.network.balancer.addresses.values())
 
-    def datagram(self, version: int, text: bytes, destination: str | None = None) -> bytes:
+    def datagram(
+        self, version: int, text: bytes, destination: str | None = None, ecn: int = 0
+    ) -> bytes:
         """From the client, to the service unless another destination is named."""
         header = (IP if version == 4 else IPv6)(
             src=self.network.client.addresses[version],
             dst=destination or SERVICE_ADDRESSES[version],
+            **{"tos" if version == 4 else "tc": ecn},
         )
         return bytes(header / UDP(sport=4000, dport=UDP_PORT) / text)
 
-    def send(self, outer: int, inner: int, packet: bytes, sender: Node | None = None) -> None:
+    def send(
+        self, outer: int, inner: int, packet: bytes, sender: Node | None = None, ecn: int = 0
+    ) -> None:
         """The kernel of the sender, by default the balancer, adds the outer header."""
         host = (sender or self.network.balancer).host
         with open_socket(host, outer, socket.SOCK_RAW, TUNNEL_PROTOCOLS[inner]) as tunnel:
+            if outer == 4:
+                tunnel.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, ecn)
+            else:
+                tunnel.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, ecn)
             tunnel.sendto(packet, (self.node.addresses[outer], 0))
 
     @contextmanager

@@ -72,3 +72,42 @@ def test_generic_mode_is_announced_and_forwards(site):
     assert "generic" in site.agent.process.log
     assert "generic" in site.agent.command("status").stdout
     assert site.who() == "a"
+
+
+def test_the_agent_exits_when_its_interface_is_removed(site):
+    site.start()
+    site.balancer.host.ip("link delete eth0")
+    assert site.agent.process.wait() == 1
+    assert "eth0 was removed" in site.agent.process.log
+
+
+def test_a_renamed_interface_can_be_detached(site):
+    site.start()
+    site.agent.process.stop()
+    site.balancer.host.ip("link set eth0 down", "link set eth0 name wan0")
+    assert "give --interface" in site.agent.command("detach", check=False).stderr
+    site.agent.command("detach", "--interface", "wan0")
+    assert "xdp" not in site.balancer.host.show("link show wan0")[0]
+
+
+def test_an_interface_without_ethernet_is_refused(site):
+    site.balancer.host.ip("tuntap add tun0 mode tun")
+    site.configure(interface="tun0")
+    site.agent.spawn()
+    assert site.agent.process.wait() == 1
+    assert "not Ethernet" in site.agent.process.log
+
+
+def test_metrics_follow_a_reload_to_a_wider_address(site):
+    site.start(check={"http": "/who", "host": "example.test:8080"})
+    config = json.loads(site.agent.config_path.read_text())
+    config["services"]['w"e\\b'] = config["services"].pop("web")
+    for address in ("127.0.0.1", "0.0.0.0"):
+        site.agent.reload({**config, "metrics": f"{address}:9410"})
+    assert site.who() == "a"
+    page = site.balancer.host.run("curl", "-fsS", "--noproxy", "*", "127.0.0.2:9410/metrics").stdout
+    values = dict(line.rsplit(" ", 1) for line in page.splitlines() if not line.startswith("#"))
+    service = r'service="w\"e\\b"'
+    assert values[f'riffle_backend_up{{{service},backend="a"}}'] == "1"
+    assert int(values[f'riffle_packets_total{{{service},outcome="forwarded"}}']) >= 3
+    assert int(values[f'riffle_backend_packets_total{{{service},backend="a"}}']) >= 3

@@ -56,6 +56,20 @@ def test_fragments_of_a_tunnel_packet_are_counted(backend):
         assert_only_a_good_packet_arrives(backend, server, 4, 4, fragment=2)
 
 
+@each_inner
+@each_outer
+def test_a_congestion_mark_reaches_the_inner_header(backend, outer, inner):
+    backend.attach()
+    with backend.listening() as server:
+        server.setsockopt(socket.IPPROTO_IP, socket.IP_RECVTOS, 1)
+        server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVTCLASS, 1)
+        backend.send(outer, inner, backend.datagram(inner, b"no ECN"), ecn=3)
+        backend.send(outer, inner, backend.datagram(inner, b"marked", ecn=2), ecn=3)
+        text, [(_, _, traffic_class)], *_ = server.recvmsg(100, 100)
+        assert (text, traffic_class[0]) == (b"marked", 3)
+        assert backend.counts() == {"decapsulated": 1, "congested": 1}
+
+
 def test_balancers_can_be_named_by_prefix(backend):
     backend.node.attach("ipip", ["198.51.100.0/24"])
     with backend.listening() as server:

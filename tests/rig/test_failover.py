@@ -106,7 +106,7 @@ class ScriptedCheck:
 def test_only_consecutive_results_count_toward_rise_and_fall(site):
     check = ScriptedCheck(site, rise=3, fall=2, host="web.example")
     assert check.request.startswith("GET /who ")
-    assert f"\r\nHost: web.example:{CHECK_PORT}\r\n" in check.request
+    assert "\r\nHost: web.example\r\n" in check.request
     assert check.answer(200)  # the first result is a verdict by itself
     falling = [check.answer(status) for status in (500, 200, 500, 500)]
     assert falling == [True, True, True, False]

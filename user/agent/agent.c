@@ -76,6 +76,9 @@ static int adopt(struct agent *agent, struct error *error)
 	if (err || !attachment.program_id)
 		return err;
 	log_line("taking over from program %u", attachment.program_id);
+	if (attachment.generic)
+		log_line(
+			"it is in generic mode, and stays so; after `riffle detach`, native mode is tried again");
 	return generation_adopt(attachment.program_id, &agent->generation, error);
 }
 
@@ -130,7 +133,8 @@ static struct event_base *new_event_base(void)
 
 int agent_run(const char *config_path, const char *state_dir, struct error *error)
 {
-	struct agent agent = { config_path, state_dir, -1, -1, .base = new_event_base() };
+	struct agent agent = { config_path,   state_dir, -1, -1, .base = new_event_base(),
+			       .error = error };
 	struct event *signals[ARRAY_SIZE(handled_signals)];
 	int err;
 
@@ -148,5 +152,5 @@ int agent_run(const char *config_path, const char *state_dir, struct error *erro
 	FOR_EACH(event, signals, ARRAY_SIZE(signals))
 		event_free(*event);
 	event_base_free(agent.base);
-	return err;
+	return err ?: agent.failure;
 }

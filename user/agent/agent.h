@@ -22,6 +22,10 @@ struct agent {
 	struct control *control;
 	struct web *web;
 	bool announced;
+
+	/* Why the loop was stopped, if it was for an error. */
+	int failure;
+	struct error *error;
 };
 
 /* Runs until SIGTERM or SIGINT, and leaves the kernel forwarding. */

@@ -163,6 +163,9 @@ int next_hops_resolve(struct next_hops *next_hops, struct tables *tables, struct
 
 	if (err)
 		return fail_errno(error, err, "cannot read the interface and its neighbours");
+	if (!routes_link(next_hops->routes)->ethernet)
+		return fail(error, -EINVAL,
+			    "the interface is not Ethernet, and Riffle forwards by MAC address");
 	FOR_EACH_SERVICE(id, tables) {
 		FOR_EACH_BACKEND(slot, tables, id) {
 			struct backend_record *record = &tables->backend_records[slot];

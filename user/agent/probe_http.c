@@ -126,11 +126,10 @@ static void set_target(struct probe *probe)
 {
 	const struct check_config *check = probe->check;
 	struct address_text service =
-		endpoint_text(&(struct endpoint){ .address = probe->service_address });
+		endpoint_text(&(struct endpoint){ probe->service_address, check->port });
 	struct address_text backend =
 		endpoint_text(&(struct endpoint){ probe->backend, check->port });
-	char *url = format_text("http://%s:%u%s", check->host ?: service.text, check->port,
-				check->path);
+	char *url = format_text("http://%s%s", check->host ?: service.text, check->path);
 	char *route = format_text("::%s", backend.text); /* so that the host is never looked up */
 
 	probe->connect_to = must_have(curl_slist_append(NULL, route));

@@ -43,9 +43,17 @@ void reconcile_next_hops(void *context)
 {
 	struct agent *agent = context;
 	struct error error;
+	int err = next_hops_resolve(agent->next_hops, &agent->generation->tables, &error);
 
-	if (next_hops_resolve(agent->next_hops, &agent->generation->tables, &error))
+	/* The program went with the interface. A service manager can start afresh on its successor.
+	 */
+	if (err == -ENODEV) {
+		agent->failure =
+			fail(agent->error, err, "%s was removed", agent->plan->config->interface);
+		event_base_loopbreak(agent->base);
+	} else if (err) {
 		log_line("%s", error.text);
+	}
 	reconcile_soon(agent);
 }
 
@@ -71,31 +79,29 @@ static int prepare(struct agent *agent, const struct plan *plan, struct generati
 	return err;
 }
 
-static bool metrics_move(const struct agent *agent, const struct config *config)
+/* The old port is closed first, since the new one may be the same on a wider address. */
+static int serve_metrics(struct agent *agent, const struct endpoint *endpoint, struct error *error)
 {
-	return !agent->plan || !endpoint_equal(&agent->plan->config->metrics, &config->metrics);
+	if (agent->web && endpoint_equal(web_endpoint(agent->web), endpoint))
+		return 0;
+	web_close(agent->web);
+	agent->web = NULL;
+	return endpoint->port ? web_open(agent, endpoint, &agent->web, error) : 0;
 }
 
 int reconcile_plan(struct agent *agent, struct plan *plan, struct error *error)
 {
 	const struct config *config = plan->config;
 	struct generation *generation = NULL;
-	struct web *web = NULL;
-	int err = 0;
-
-	if (metrics_move(agent, config) && config->metrics.port)
-		err = web_open(agent, &config->metrics, &web, error);
+	int err = serve_metrics(agent, &config->metrics, error);
 	err = err ?: prepare(agent, plan, &generation, error);
 	if (!err && (err = attach_generation(generation, agent->ifindex, error)))
 		error_prefix(error, "%s: ", config->interface);
 	if (err) {
 		generation_close(generation);
-		web_close(web);
+		if (agent->plan)
+			serve_metrics(agent, &agent->plan->config->metrics, &(struct error){ "" });
 		return err;
-	}
-	if (metrics_move(agent, config)) {
-		web_close(agent->web);
-		agent->web = web;
 	}
 	checks_follow(agent->checks, &generation->tables, config);
 	generation_close(agent->generation);

@@ -16,6 +16,7 @@ enum {
 
 struct web {
 	struct evhttp *server;
+	struct endpoint endpoint;
 };
 
 static void on_metrics(struct evhttp_request *request, void *context)
@@ -48,6 +49,7 @@ int web_open(struct agent *agent, const struct endpoint *endpoint, struct web **
 		return fail_errno(error, -errno, "cannot serve metrics on %s",
 				  endpoint_text(endpoint).text);
 	*web = allocate(1, sizeof(**web));
+	(*web)->endpoint = *endpoint;
 	(*web)->server = server = must_have(evhttp_new(agent->base));
 	must_have(evhttp_bind_listener(server, listener));
 	evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
@@ -63,4 +65,9 @@ void web_close(struct web *web)
 	if (web)
 		evhttp_free(web->server);
 	free(web);
+}
+
+const struct endpoint *web_endpoint(const struct web *web)
+{
+	return &web->endpoint;
 }

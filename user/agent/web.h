@@ -9,3 +9,4 @@ struct web;
 int web_open(struct agent *agent, const struct endpoint *endpoint, struct web **web,
 	     struct error *error);
 void web_close(struct web *web);
+const struct endpoint *web_endpoint(const struct web *web);

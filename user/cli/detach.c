@@ -7,9 +7,9 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 
-static const struct command_option interface_option = { "interface", "NAME",
-							"where the state directory is lost",
-							.letter = 'i' };
+static const struct command_option interface_option = {
+	"interface", "NAME", "if it was renamed, or the state directory is lost", .letter = 'i'
+};
 
 static int detach_unattended(const char *state_dir, const char *interface, struct error *error)
 {
@@ -25,7 +25,12 @@ static int detach_unattended(const char *state_dir, const char *interface, struc
 	}
 	if (err && !interface)
 		return err;
-	if (!err && interface && strcmp(interface, recalled) != 0)
+	if (!err && !interface && !if_nametoindex(recalled))
+		return fail(
+			error, -ENODEV,
+			"there is no interface \"%s\" here; if it was renamed, give --interface, and if it was deleted, so was the program",
+			recalled);
+	if (!err && interface && strcmp(interface, recalled) != 0 && if_nametoindex(recalled))
 		return fail(error, -EINVAL, "%s belongs to %s, not %s", state_dir, recalled,
 			    interface);
 	claim = claim_interface(interface ?: recalled, &ifindex, error);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <curl/curl.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -21,11 +22,31 @@ static int read_path(struct reader *reader, const struct field *field, const str
 	return 0;
 }
 
+static int read_host(struct reader *reader, const struct field *field, const struct node *value,
+		     void *target)
+{
+	CURLU *parsed;
+	char *url;
+	bool valid;
+
+	if (read_name(reader, field, value, target))
+		return -EINVAL;
+	parsed = must_have(curl_url());
+	url = format_text("http://%s", value->text);
+	valid = !strpbrk(value->text, "/?#@") && !curl_url_set(parsed, CURLUPART_URL, url, 0);
+	curl_url_cleanup(parsed);
+	free(url);
+	return valid ? 0
+		     : refuse(reader, value,
+			      "host is \"%s\"; it must be a name such as example.com or example.com:8080",
+			      value->text);
+}
+
 #define AT(member) .offset = offsetof(struct check_config, member)
 
 static const struct field fields[] = {
 	{ "http", read_path, AT(path) },
-	{ "host", read_name, AT(host) },
+	{ "host", read_host, AT(host) },
 	{ "status", read_number, AT(status), 200, 599 },
 	{ "port", read_number, AT(port), 1, 65535 },
 	{ "interval", read_duration, AT(interval_ms), 10, HOUR_MS },

@@ -61,16 +61,18 @@ static yaml_mark_t mark_of_offset(const char *text, size_t offset)
 /* libyaml says what it expected. These are the slips that usually lie behind that. */
 static const char *remedy(const struct loader *loader, size_t line_number)
 {
-	const char *line = loader->content.bytes;
+	const char *line = loader->content.bytes, *above = line;
 	size_t length;
 
-	while (line_number-- && strchr(line, '\n'))
+	while (line_number-- && strchr(line, '\n')) {
+		above = line;
 		line = strchr(line, '\n') + 1;
+	}
 	length = strcspn(line, "\n");
 	if (memchr(line, '\t', strspn(line, " \t")))
 		return "; indent with spaces, not tabs";
-	if (memmem(line, length, "\xc2\xa0", 2))
-		return "; this line has a no-break space, which YAML does not take for a space";
+	if (memmem(above, line + length - above, "\xc2\xa0", 2))
+		return "; there is a no-break space here or just above, which YAML does not take for a space";
 	if (memmem(line, length, "://[", 4) || memmem(line, length, ": [:", 4))
 		return "; put an address that has brackets in quotes";
 	return "; check the indentation, brackets and quotes here and just above";

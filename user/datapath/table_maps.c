@@ -12,16 +12,20 @@ struct table_map {
 	int type;
 };
 
-/* The program declares `entry name[1]`. This adds `entry [count]`. */
-static int add_array_type(struct btf *types, const struct table_map *table)
+/* The program declares `entry name[1]`. This adds `struct { entry name[count]; }`. */
+static int add_table_type(struct btf *types, const struct table_map *table)
 {
 	int variable = btf__find_by_name_kind(types, table->name, BTF_KIND_VAR);
 	const struct btf_array *declared;
+	int array, structure;
 
 	if (variable < 0)
 		return variable;
 	declared = btf_array(btf__type_by_id(types, btf__type_by_id(types, variable)->type));
-	return btf__add_array(types, (int)declared->index_type, (int)declared->type, table->count);
+	array = btf__add_array(types, (int)declared->index_type, (int)declared->type, table->count);
+	structure =
+		array < 0 ? array : btf__add_struct(types, NULL, table->entry_size * table->count);
+	return structure < 0 ? structure : btf__add_field(types, table->name, array, 0, 0) ?: structure;
 }
 
 static int create_map(const struct btf *types, const struct table_map *table)
@@ -49,7 +53,7 @@ int table_maps_create(const struct btf *program_types, const struct table_sizes 
 
 	FOR_EACH(table, tables, ARRAY_SIZE(tables))
 		if (result >= 0)
-			result = table->type = add_array_type(types, table);
+			result = table->type = add_table_type(types, table);
 	if (result >= 0)
 		result = btf__load_into_kernel(types);
 	FOR_EACH(table, tables, ARRAY_SIZE(tables))
