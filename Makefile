@@ -13,7 +13,7 @@ USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -fopenmp-simd $(WARNINGS) -Iinclude -Iuse
 	$(shell pkg-config --cflags $(LIBRARIES))
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g -Wall -Wextra -Werror -Iinclude \
 	-idirafter /usr/include/$(shell $(CC) -dumpmachine)
-LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -lm
+LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -lcsv -lm
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)

@@ -6,6 +6,7 @@
 #include "parse.h"
 #include "riffle/stage/key.h"
 #include "riffle/stage/pick.h"
+#include "riffle/stage/row.h"
 #include "riffle/stage/service.h"
 #include "too_big.h"
 
@@ -14,7 +15,8 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	enum outcome outcome = parse(packet, ipv6);
 	const struct service *service;
 	const struct backend *backend;
-	__u64 hash;
+	__u64 hash, tenant_hash;
+	struct shard shard;
 
 	if (outcome != CONTINUE)
 		return outcome;
@@ -26,7 +28,11 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	if (outcome != CONTINUE)
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
-	backend = pick(service, hash_tenant(service, &packet->flow, hash), hash, &packet->backend);
+	tenant_hash = hash_tenant(service, &packet->flow, hash);
+	if (unlikely(!find_shard(&service->layout, service->key, &packet->flow, tenant_hash,
+				 &shard)))
+		return OUTCOME_UNLISTED;
+	backend = pick(service, shard, tenant_hash, hash, &packet->backend);
 	if (unlikely(!backend))
 		return OUTCOME_SHARD_DOWN;
 	if (unlikely(packet->ip_bytes > backend->largest_packet_bytes))

@@ -8,3 +8,11 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The barrier stops the compiler from making a branch of it, since BPF has no conditional move. */
+static __always_inline unsigned long long all_ones_if_negative(long long number)
+{
+	number >>= 63;
+	asm("" : "+r"(number));
+	return number;
+}

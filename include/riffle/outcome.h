@@ -15,7 +15,8 @@
 	X(SHARD_DOWN, shard_down, XDP_DROP) \
 	X(TOO_BIG, too_big, XDP_TX) \
 	X(NEEDS_FRAGMENTING, needs_fragmenting, XDP_DROP) \
-	X(NO_HEADROOM, no_headroom, XDP_DROP)
+	X(NO_HEADROOM, no_headroom, XDP_DROP) \
+	X(UNLISTED, unlisted, XDP_DROP)
 
 enum outcome {
 #define X(constant, name, action) OUTCOME_##constant,

@@ -31,6 +31,7 @@ enum {
 	SHARD_SIZE_MAX = 64,
 	LISTENER_PROBES = 4,
 	POSITION_BITS = 12,
+	TARGET_BITS = 25,
 	VIEWS = 32,
 	NAME_SIZE = 256,
 	IPV6_SOURCE_PREFIX_LENGTH = 56,
@@ -42,6 +43,9 @@ enum {
 	X(services, struct service) \
 	X(members, __u8) \
 	X(slots, __u16) \
+	X(directories, struct directory) \
+	X(buckets, struct bucket) \
+	X(segments, struct segment) \
 	X(positions, struct positions) \
 	X(backends, struct backend) \
 	X(service_records, struct service_record) \
@@ -59,7 +63,8 @@ struct program_settings {
 	__u32 format_version;
 	__u8 listener_shift;
 	bool has_all_ports_listener;
-	__u16 padding;
+	bool has_listed_tenants;
+	__u8 padding;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
@@ -97,17 +102,23 @@ enum __attribute__((packed)) when_shard_down {
 };
 
 /*
- * A service's rows lie end to end in `members`. A member is an index into the service's part of
- * `slots`, and takes one byte where that is enough: reading it is a packet's one likely cache miss.
+ * A service's rows, then its listed tenants' shards, lie end to end in `members`. A member is an
+ * index into the service's part of `slots`, and takes one byte where that is enough: reading it is
+ * a packet's one likely cache miss.
  */
 struct layout {
 	__u32 members_start;
 	__u32 slots_start;
 	__u32 row_count;
+	__u32 directories_start; /* that for narrow keys, then that for IPv6; 0 if no tenant is
+				    listed */
+	/* A short cut past the first word of IPv6, for the /32 that has the most tenants. */
+	__u32 fullest_word;
+	__u32 fullest_directory; /* from directories_start; 0 if there is none */
 	__u8 shard_size;
 	bool wide; /* members take two bytes, low byte first */
 	enum when_shard_down when_shard_down;
-	__u8 padding;
+	bool drops_unlisted;
 };
 
 struct service {
@@ -118,10 +129,36 @@ struct service {
 	__u64 ipv6_mask[2];
 	struct layout layout;
 	bool has_default_key; /* source, by /32 and /56 */
-	__u8 padding[23];
+	__u8 padding[11];
 	__u16 last_resort[VIEWS]; /* some backend that serves in that view, or NO_BACKEND */
 };
 _Static_assert(sizeof(struct service) == 128, "part of the map format");
+
+/*
+ * Listed tenants are found 32 bits of the key at a time. A directory cuts the values of one word
+ * into sorted segments, and spreads buckets evenly over the stretch where the cuts are. A bucket
+ * names the few segments to search. A segment leads to a shard, or to a directory of the next word.
+ */
+struct directory {
+	__u32 lowest; /* the start of bucket 1; bucket 0 has all that is below */
+	__u32 buckets_start;
+	__u32 segments_start;
+	__u32 last_bucket : 24; /* it has all that is above too */
+	__u32 shift : 8;	/* a bucket is 2^shift values wide */
+};
+
+struct bucket {
+	__u32 steps : 5; /* it has 2^steps segments */
+	__u32 first_segment : 27;
+};
+
+struct segment {
+	__u32 first;
+	__u32 shard_size : 7; /* 0 where the target is a directory, or is 0 for unlisted keys */
+	__u32 target : TARGET_BITS; /* from the layout's start in `members` or `directories` */
+};
+_Static_assert(sizeof(struct directory) + sizeof(struct bucket) + sizeof(struct segment) == 28,
+	       "part of the map format");
 
 /*
  * Entry k - 1 maps the top bits of a flow's hash to a position in a shard of k. It is even, and

@@ -12,7 +12,7 @@ enum {
 static unsigned int member(const struct plan *plan, size_t row, size_t position)
 {
 	return backend_number(
-		plan, plan->services->rows[row * plan->config->services->shard_size + position]);
+		plan, plan->services->members[row * plan->config->services->shard_size + position]);
 }
 
 static bool row_has(const struct plan *plan, size_t row, unsigned int backend)
@@ -30,7 +30,7 @@ static double *loads(const struct plan *plan)
 	double *load = allocate(service->backend_count, sizeof(*load));
 	size_t members = (size_t)service->row_count * service->shard_size;
 
-	FOR_EACH(index, plan->services->rows, members)
+	FOR_EACH(index, plan->services->members, members)
 		load[backend_number(plan, *index)] +=
 			(double)service->backend_count / (double)members;
 	return load;
@@ -154,8 +154,8 @@ static void a_longer_row_starts_with_the_shorter(void **state)
 	struct plan *longer = PLAN(.backends = 30, .shard_size = 5, .zones = 3, .weights = weights);
 
 	for (size_t row = 0; row < ROWS_DEFAULT; row++)
-		assert_memory_equal(shorter->services->rows + 4 * row,
-				    longer->services->rows + 5 * row, 4 * sizeof(__u16));
+		assert_memory_equal(shorter->services->members + 4 * row,
+				    longer->services->members + 5 * row, 4 * sizeof(__u16));
 	plan_free(shorter);
 	plan_free(longer);
 }
@@ -167,8 +167,8 @@ static void rows_follow_the_secret_and_not_line_order(void **state)
 	struct plan *other = PLAN(2, 50, 4, .zones = 2);
 	size_t bytes = sizeof(__u16) * 4 * ROWS_DEFAULT;
 
-	assert_memory_equal(plan->services->rows, reversed->services->rows, bytes);
-	assert_memory_not_equal(plan->services->rows, other->services->rows, bytes);
+	assert_memory_equal(plan->services->members, reversed->services->members, bytes);
+	assert_memory_not_equal(plan->services->members, other->services->members, bytes);
 	plan_free(plan);
 	plan_free(reversed);
 	plan_free(other);
@@ -185,7 +185,7 @@ static void a_new_replica_moves_no_tenant_to_another_group(void **state)
 
 		assert_int_equal(member(before, row, 1) % 4, group);
 		assert_int_equal(member(after, row, 0) % 4, group);
-		assert_int_equal(after->services->rows[3 * row + 2] == 9, group != 0);
+		assert_int_equal(after->services->members[3 * row + 2] == 9, group != 0);
 		rows[group]++;
 	}
 	FOR_EACH(count, rows, 4)

@@ -49,7 +49,7 @@ static void both_widths_of_member_give_the_planned_row(void **state)
 				decide(&tables, 1, &(struct flow){ address_from_ipv4(source) });
 
 			for (size_t i = 0; i < 3; i++) {
-				__u16 index = plan->services->rows[3 * decision.row + i];
+				__u16 index = plan->services->members[3 * decision.row + i];
 
 				assert_string_equal(tables.backend_records[decision.shard[i]].name,
 						    plan->config->services->backends[index].name);

@@ -14,6 +14,7 @@
 #include "agent/web.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/progress.h"
 #include "config/config.h"
 #include "datapath/attach.h"
 
@@ -85,7 +86,7 @@ static int adopt(struct agent *agent, struct error *error)
 static int start(struct agent *agent, struct error *error)
 {
 	struct plan *plan;
-	int err = config_load(agent->config_path, &plan, error);
+	int err = config_load(agent->config_path, progress_bar, &plan, error);
 
 	agent->publish = must_have(evtimer_new(agent->base, reconcile_views, agent));
 	agent->checks = checks_new(agent->base, reconcile_soon, agent);

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "datapath/generation.h"
+#include "plan/fingerprint.h"
 
 struct agent {
 	const char *config_path;
@@ -13,6 +14,7 @@ struct agent {
 	unsigned int ifindex;
 
 	struct plan *plan;
+	struct fingerprint fingerprint;
 	struct generation *generation;
 
 	struct event_base *base;

@@ -61,7 +61,7 @@ static void on_connected(evutil_socket_t fd, short what, void *context)
 	getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){ sizeof(code) });
 	if (code)
 		probe_finish_errno(probe, code);
-	else if (probe->check->kind == CHECK_HTTP)
+	else if (probe->target.check->kind == CHECK_HTTP)
 		http_start(probe);
 	else
 		probe_finish(probe, PROBE_PASSED, "");
@@ -72,8 +72,8 @@ static int start_connecting(struct probe *probe)
 	/* Closing with a reset leaves no TIME_WAIT, of which a large fleet would run out. */
 	const struct linger reset = { .l_onoff = 1 };
 	union socket_address peer;
-	socklen_t size =
-		endpoint_to_socket(&(struct endpoint){ probe->backend, probe->check->port }, &peer);
+	socklen_t size = endpoint_to_socket(
+		&(struct endpoint){ probe->target.backend, probe->target.check->port }, &peer);
 
 	probe->fd = socket(peer.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (probe->fd < 0 || setsockopt(probe->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)))
@@ -83,12 +83,12 @@ static int start_connecting(struct probe *probe)
 
 void probe_start(struct probe *probe)
 {
-	struct timeval timeout = duration_timeval(probe->check->timeout_ms);
+	struct timeval timeout = duration_timeval(probe->target.check->timeout_ms);
 	struct event_base *base = probe->prober->base;
 	int code;
 
 	probe->deadline = must_have(evtimer_new(base, on_deadline, probe));
-	probe->deadline_ms = monotonic_ms() + probe->check->timeout_ms;
+	probe->deadline_ms = monotonic_ms() + probe->target.check->timeout_ms;
 	event_add(probe->deadline, &timeout);
 	code = start_connecting(probe);
 	if (code) {

@@ -20,11 +20,15 @@ struct prober {
 	struct http_client *http;
 };
 
-struct probe {
-	struct prober *prober;
+struct probe_target {
 	const struct check_config *check;
 	union address backend;
 	union address service_address;
+};
+
+struct probe {
+	struct probe_target target;
+	struct prober *prober;
 	void (*on_done)(struct probe *probe, enum probe_result result, const char *why);
 
 	/* While it runs. */

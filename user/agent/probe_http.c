@@ -19,7 +19,7 @@ struct http_client {
 
 static void judge(struct probe *probe, CURLcode code)
 {
-	unsigned int wanted = probe->check->status;
+	unsigned int wanted = probe->target.check->status;
 	char why[32];
 	long status = 0;
 
@@ -124,11 +124,11 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 
 static void set_target(struct probe *probe)
 {
-	const struct check_config *check = probe->check;
+	const struct check_config *check = probe->target.check;
 	struct address_text service =
-		endpoint_text(&(struct endpoint){ probe->service_address, check->port });
+		endpoint_text(&(struct endpoint){ probe->target.service_address, check->port });
 	struct address_text backend =
-		endpoint_text(&(struct endpoint){ probe->backend, check->port });
+		endpoint_text(&(struct endpoint){ probe->target.backend, check->port });
 	char *url = format_text("http://%s%s", check->host ?: service.text, check->path);
 	char *route = format_text("::%s", backend.text); /* so that the host is never looked up */
 

@@ -108,6 +108,7 @@ int reconcile_plan(struct agent *agent, struct plan *plan, struct error *error)
 	plan_free(agent->plan);
 	agent->generation = generation;
 	agent->plan = plan;
+	agent->fingerprint = plan_fingerprint(plan);
 	reconcile_soon(agent);
 	malloc_trim(0);
 	return 0;
@@ -116,7 +117,7 @@ int reconcile_plan(struct agent *agent, struct plan *plan, struct error *error)
 int reconcile_reload(struct agent *agent, struct error *error)
 {
 	struct plan *plan;
-	int err = config_load(agent->config_path, &plan, error);
+	int err = config_load(agent->config_path, NULL, &plan, error);
 
 	if (!err && strcmp(plan->config->interface, agent->plan->config->interface) != 0)
 		err = fail(error, -EINVAL,

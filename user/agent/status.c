@@ -43,7 +43,8 @@ static json_t *service_json(const struct agent *agent, const struct counts *coun
 					    count_json(OUTCOME_IN(&counts->services[id], outcome)));
 	FOR_EACH_BACKEND(slot, tables, id)
 		json_array_append_new(backends, backend_json(agent, counts, slot));
-	return json_pack("{s:s, s:s, s:s, s:i, s:o, s:o}", "name", service->name, "forward",
+	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:o, s:o}", "name", service->name,
+			 "listed_tenants", (int)service->tenant_count, "forward",
 			 forward_names[service->forward], "key", key_names[service->key],
 			 "shard_size", service->shard_size, "outcomes", outcomes, "backends",
 			 backends);
@@ -64,12 +65,13 @@ int status_report(const struct agent *agent, json_t **report, struct error *erro
 
 		FOR_EACH(service, config->services, config->service_count)
 			json_array_append_new(services, service_json(agent, &counts, service));
-		*report = json_pack(
-			"{s:s, s:s, s:i, s:b, s:b, s:o, s:o}", "interface", config->interface,
-			"mode", attachment.generic ? "generic" : "native", "program_id",
-			generation->program_id, "attached", attached, "forwarding",
-			attached && views_are_open(&generation->tables), "not_ours",
-			count_json(&counts.services[NO_SERVICE].not_ours), "services", services);
+		*report = json_pack("{s:s, s:s, s:s, s:i, s:b, s:b, s:o, s:o}", "interface",
+				    config->interface, "fingerprint", agent->fingerprint.text,
+				    "mode", attachment.generic ? "generic" : "native", "program_id",
+				    generation->program_id, "attached", attached, "forwarding",
+				    attached && views_are_open(&generation->tables), "not_ours",
+				    count_json(&counts.services[NO_SERVICE].not_ours), "services",
+				    services);
 	}
 	counts_free(&counts);
 	return err;

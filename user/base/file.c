@@ -31,6 +31,11 @@ int file_read(const char *path, size_t limit_mib, struct file_content *content, 
 	return err;
 }
 
+size_t byte_order_mark_length(const char *text)
+{
+	return strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
+}
+
 char *path_beside(const char *file, const char *path)
 {
 	const char *slash = strrchr(file, '/');

@@ -14,5 +14,8 @@ struct file_content {
 int file_read(const char *path, size_t limit_mib, struct file_content *content,
 	      struct error *error);
 
+/* 3 if the text starts with the mark that Windows puts before UTF-8, and otherwise 0. */
+size_t byte_order_mark_length(const char *text);
+
 /* `path` as seen from the folder that holds `file`. The caller frees it. */
 char *path_beside(const char *file, const char *path);

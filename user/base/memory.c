@@ -39,11 +39,16 @@ char *format_text(const char *format, ...)
 }
 
 /* The capacity is the count rounded up to a power of two, so it need not be stored. */
-void *grow_array(void *array, size_t count, size_t size)
+static size_t capacity_for(size_t count)
 {
-	if (!(count & (count - 1)))
-		array = must_have(reallocarray(array, count ? 2 * count : 1, size));
-	memset((char *)array + count * size, 0, size);
+	return count <= 1 ? 1 : 2UL << (63 - __builtin_clzl(count - 1));
+}
+
+void *extend_array(void *array, size_t count, size_t more, size_t size)
+{
+	if (!array || count + more > capacity_for(count))
+		array = must_have(reallocarray(array, capacity_for(count + more), size));
+	memset((char *)array + count * size, 0, more * size);
 	return array;
 }
 

@@ -22,12 +22,13 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *duplicate(const void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
-/* Makes room for one more zeroed element in an array that only this function has allocated. */
-void *grow_array(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Makes room for `more` zeroed elements in an array that only this function has allocated. */
+void *extend_array(void *array, size_t count, size_t more, size_t size)
+	__attribute__((returns_nonnull));
 
 /* Adds a zeroed element to such an array, and yields a pointer to it. */
 #define APPEND(array, count) \
-	((array) = grow_array(array, count, sizeof(*(array))), &(array)[(count)++])
+	((array) = extend_array(array, count, 1, sizeof(*(array))), &(array)[(count)++])
 
 /* qsort, for arrays that may be NULL when empty. */
 void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));

@@ -21,7 +21,8 @@ static size_t printable_span(const char *text)
 		if (!*at)
 			return at - text;
 		length = (ssize_t)mbrtowc(&character, at, strnlen(at, 4), &state);
-		if (length < 0 || character > 0x10ffff || iswcntrl(character))
+		if (length < 0 || character > 0x10ffff || (character & 0xfffe) == 0xfffe ||
+		    iswcntrl(character))
 			return at - text;
 		at += length;
 	}

@@ -8,7 +8,9 @@
 #define COMMANDS(X) \
 	X(init) \
 	X(check) \
+	X(plan) \
 	X(explain) \
+	X(simulate) \
 	X(run) \
 	X(status) \
 	X(detach) \

@@ -65,8 +65,12 @@ static void print_text(const json_t *answer)
 	if (*text_at(answer, "service"))
 		printf("  service  %s\n", text_at(answer, "service"));
 	if (*text_at(answer, "tenant")) {
-		printf("  tenant   %s, in row %lld\n  shard   ", text_at(answer, "tenant"),
-		       integer_at(answer, "row"));
+		printf("  tenant   %s, %s", text_at(answer, "tenant"),
+		       flag_at(answer, "listed") ? "listed" : "unlisted");
+		if (json_is_integer(json_object_get(answer, "row")))
+			printf(", in row %lld", integer_at(answer, "row"));
+		printf("\n  shard   %s",
+		       json_array_size(json_object_get(answer, "shard")) ? "" : " none");
 		print_words(json_object_get(answer, "shard"));
 		putchar('\n');
 	}

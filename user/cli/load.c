@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "cli/load.h"
 
+#include "base/progress.h"
 #include "config/config.h"
 
 int require_option(const struct invocation *invocation, const struct command_option *option,
@@ -16,5 +17,5 @@ int load_plan(const struct invocation *invocation, const struct command_option *
 {
 	*plan = NULL;
 	return require_option(invocation, option, error)
-		       ?: config_load(option_value(invocation, option), plan, error);
+		       ?: config_load(option_value(invocation, option), progress_bar, plan, error);
 }

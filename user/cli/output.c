@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+	NAMES_SHOWN = 30
+};
+
 void print_report(const struct invocation *invocation, const json_t *report,
 		  void (*print_text)(const json_t *report))
 {
@@ -14,19 +18,16 @@ void print_report(const struct invocation *invocation, const json_t *report,
 	putchar('\n');
 }
 
-const char *text_at(const json_t *object, const char *key)
+void print_some(const char *title, const json_t *names)
 {
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
+	size_t count = json_array_size(names);
 
-long long integer_at(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-bool flag_at(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
+	if (!count)
+		return;
+	printf("%s (%zu):", title, count);
+	for (size_t i = 0; i < count && i < NAMES_SHOWN; i++)
+		printf("%s %s", i ? "," : "", json_string_value(json_array_get(names, i)));
+	puts(count > NAMES_SHOWN ? ", ...; --json has all" : "");
 }
 
 void print_words(const json_t *words)

@@ -30,9 +30,10 @@ static void print_service(const json_t *service)
 
 	json_array_foreach(backends, i, backend)
 		serving += flag_at(backend, "serving");
-	printf("\n%s: %s, key %s, shards of %lld, %zu of %zu backends serving\n",
+	printf("\n%s: %s, key %s, shards of %lld, %lld listed tenants, %zu of %zu backends serving\n",
 	       text_at(service, "name"), text_at(service, "forward"), text_at(service, "key"),
-	       integer_at(service, "shard_size"), serving, json_array_size(backends));
+	       integer_at(service, "shard_size"), integer_at(service, "listed_tenants"), serving,
+	       json_array_size(backends));
 	json_object_foreach(json_object_get(service, "outcomes"), outcome, count)
 		if (integer_at(count, "packets"))
 			printf("  %s: %lld packets\n", outcome, integer_at(count, "packets"));
@@ -49,6 +50,7 @@ static void print_text(const json_t *status)
 	       flag_at(status, "forwarding") ? "forwarding" : "not forwarding",
 	       text_at(status, "mode"), integer_at(status, "program_id"),
 	       integer_at(json_object_get(status, "not_ours"), "packets"));
+	printf("fingerprint %s\n", text_at(status, "fingerprint"));
 	json_array_foreach(json_object_get(status, "services"), i, service)
 		print_service(service);
 }

@@ -21,8 +21,7 @@ static int read_backend(struct reader *reader, const struct node *node,
 	int err;
 
 	backend->weight = 1;
-	backend->line = node->line;
-	backend->column = node->column;
+	backend->place = node->place;
 	if (node->kind == NODE_MAPPING)
 		err = read_mapping(reader, node, "a backend", fields, backend);
 	else
@@ -56,7 +55,7 @@ static int sort_and_check_names(struct reader *reader, struct service_config *se
 			return refuse(
 				reader, PLACE_OF(b),
 				"backend \"%s\" is also on line %u; remove one or name them apart",
-				b->name, a->line);
+				b->name, a->place.line);
 	}
 	return 0;
 }

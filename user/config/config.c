@@ -57,11 +57,11 @@ static int read_secret_file(struct reader *reader, const struct field *field,
 
 	if (expect_scalar(reader, field->name, value))
 		return -EINVAL;
-	path = path_beside(reader->path, value->text);
+	path = path_beside(reader->config->path, value->text);
 	if (file_read(path, 1, &content, reader->error)) {
 		err = refuse_at(reader, value);
 	} else {
-		size_t mark = strncmp(content.bytes, "\xef\xbb\xbf", 3) ? 0 : 3;
+		size_t mark = byte_order_mark_length(content.bytes);
 
 		err = parse_secret(reader, value, content.bytes + mark, content.size - mark,
 				   target);
@@ -115,19 +115,29 @@ static int read_root(struct reader *reader, const struct node *root)
 	return 0;
 }
 
-int config_load(const char *path, struct plan **plan, struct error *error)
+static int read_file(struct config *config, struct error *error)
 {
-	struct reader reader = { .path = path, .config = config_new(), .error = error };
+	struct reader reader = { .config = config, .error = error };
 	struct document *document;
-	int err = document_load(path, &document, error)
+	int err = document_load(config->path, &document, error)
 			  ?: read_root(&reader, document_root(document));
 
 	tdestroy(reader.listeners, free);
 	document_free(document);
+	return err;
+}
+
+int config_load(const char *path, progress_callback *on_progress, struct plan **plan,
+		struct error *error)
+{
+	struct config *config = config_new();
+	int err;
+
+	config->path = config_keep_text(config, path, strlen(path));
 	*plan = NULL;
-	if (err)
-		config_free(reader.config);
-	else
-		*plan = plan_new(reader.config);
+	err = read_file(config, error);
+	if (!err)
+		return plan_new(config, on_progress, plan, error);
+	config_free(config);
 	return err;
 }

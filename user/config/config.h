@@ -6,4 +6,5 @@
 #include "plan/plan.h"
 
 /* Reads, validates and plans. It needs no root and no network, and changes nothing. */
-int config_load(const char *path, struct plan **plan, struct error *error);
+int config_load(const char *path, progress_callback *on_progress, struct plan **plan,
+		struct error *error);

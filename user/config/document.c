@@ -12,7 +12,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "plan/model.h"
 
 enum {
 	FILE_MAX_MIB = 128,
@@ -160,8 +159,8 @@ static int load_node(struct loader *loader, struct node *node, int depth)
 	const char *anchor = NULL;
 	int err;
 
-	*node = (struct node){ .line = event->start_mark.line + 1,
-			       .column = event->start_mark.column + 1 };
+	*node = (struct node){ .place = { event->start_mark.line + 1,
+					  event->start_mark.column + 1 } };
 	if (++loader->node_count > NODES_MAX)
 		return refuse(loader, event->start_mark, "the file has over 12,000,000 values", "");
 	if (event->type == YAML_ALIAS_EVENT)
@@ -184,7 +183,7 @@ static int load_stream(struct loader *loader)
 	struct node *root = &loader->document->root, node;
 	int err;
 
-	*root = (struct node){ .line = 1, .column = 1 };
+	*root = (struct node){ .place = { 1, 1 } };
 	while (!(err = next_event(loader)) && loader->event.type != YAML_STREAM_END_EVENT) {
 		yaml_mark_t start = loader->event.start_mark;
 

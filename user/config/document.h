@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/error.h"
+#include "plan/model.h"
 
 enum node_kind {
 	NODE_EMPTY,
@@ -16,8 +16,8 @@ enum node_kind {
 
 struct node {
 	enum node_kind kind;
-	unsigned int line, column; /* from 1 */
-	unsigned int count;	   /* of children: a mapping has key, value, key, value */
+	struct place place;
+	unsigned int count; /* of children: a mapping has key, value, key, value */
 	union {
 		const char *text;
 		const struct node *children;

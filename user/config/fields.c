@@ -11,9 +11,7 @@
 
 int refuse_at(struct reader *reader, const struct node *node)
 {
-	if (reader->service)
-		error_prefix(reader->error, "service \"%s\": ", reader->service);
-	error_prefix(reader->error, "%s:%u:%u: ", reader->path, node->line, node->column);
+	place_prefix(reader->error, reader->config, reader->service, node->place);
 	return -EINVAL;
 }
 
@@ -69,7 +67,7 @@ static int read_field(struct reader *reader, const struct node *mapping, const s
 	first = node_find(mapping, key->text) - 1;
 	if (first != key)
 		return refuse(reader, key, "%s is repeated; it is also on line %u", key->text,
-			      first->line);
+			      first->place.line);
 	return field->read ? field->read(reader, field, key + 1, structure + field->offset) : 0;
 }
 

@@ -6,12 +6,11 @@
 #include "plan/model.h"
 
 struct reader {
-	const char *path;
-	const char *service; /* the one being read, for messages */
+	struct service_config *service; /* the one being read */
 	struct config *config;
 	struct error *error;
 	/* Running totals, so that a file is refused as soon as it passes a limit. */
-	size_t backend_count, member_count;
+	size_t backend_count, member_count, tenant_count, match_count;
 	void *listeners; /* a search tree of all so far */
 	size_t listener_count;
 };
@@ -37,8 +36,8 @@ void reader_complain(struct reader *reader, const struct node *node, const char 
 /* Sets a message that starts with the node's place, and yields -EINVAL. */
 #define refuse(reader, node, ...) (reader_complain(reader, node, __VA_ARGS__), -EINVAL)
 
-/* Stands in for the node of something that kept its line and column. */
-#define PLACE_OF(item) (&(struct node){ .line = (item)->line, .column = (item)->column })
+/* Stands in for the node of something that kept its place. */
+#define PLACE_OF(item) (&(struct node){ .place = (item)->place })
 
 /* Puts the node's place in front of the message that a parser left. */
 int refuse_at(struct reader *reader, const struct node *node);

@@ -23,7 +23,7 @@ static int compare_listeners(const void *left, const void *right)
 static int claim_listener(struct reader *reader, const struct node *node,
 			  const struct listener_config *listener)
 {
-	struct claim claim = { *listener, reader->service, node->line };
+	struct claim claim = { *listener, reader->service->name, node->place.line };
 	struct claim **rival = tfind(&claim, &reader->listeners, compare_listeners);
 
 	if (rival)

@@ -12,3 +12,6 @@ field_reader read_backends;  /* struct service_config */
 int read_check(struct reader *reader, const struct node *mapping, struct service_config *service);
 int settle_shards(struct reader *reader, const struct node *mapping,
 		  struct service_config *service);
+int read_tenants(struct reader *reader, const struct node *mapping, struct service_config *service);
+int count_members(struct reader *reader, const struct node *mapping,
+		  const struct service_config *service);

@@ -19,11 +19,15 @@ static const struct field fields[] = {
 	{ "key", read_choice, AT(key), .choices = key_names },
 	{ "prefix_length", .read = NULL },
 	{ "shard_size", read_number, AT(shard_size), 1, SHARD_SIZE_MAX },
+	{ "max_overlap", read_number, AT(max_overlap), 0, SHARD_SIZE_MAX },
+	{ "unlisted", read_choice, AT(unlisted), .choices = unlisted_names },
 	{ "rows", read_number, AT(row_count), 1, ROWS_MAX },
 	{ "when_shard_down", read_choice, AT(when_shard_down), .choices = when_shard_down_names },
 	{ "allow_uneven_zones", read_flag, AT(allow_uneven_zones) },
 	{ "check", .read = NULL },
 	{ "backends", read_backends, .required = "a list of their addresses" },
+	{ "tenants", .read = NULL },
+	{ "tenants_file", .read = NULL },
 	{ 0 },
 };
 
@@ -54,13 +58,16 @@ static int read_service(struct reader *reader, const struct node *services, cons
 		return -EINVAL;
 	if (node_find(services, key->text) != mapping)
 		return refuse(reader, key, "service \"%s\" is repeated; it is also on line %u",
-			      key->text, node_find(services, key->text)[-1].line);
-	reader->service = service->name;
+			      key->text, node_find(services, key->text)[-1].place.line);
+	reader->service = service;
+	service->max_overlap = SHARD_SIZE_MAX;
 	service->row_count = ROWS_DEFAULT;
 	err = read_mapping(reader, mapping, "a service", fields, service);
 	err = err ?: read_prefix_length(reader, mapping, service);
 	err = err ?: settle_shards(reader, mapping, service);
 	err = err ?: read_check(reader, mapping, service);
+	err = err ?: read_tenants(reader, mapping, service);
+	err = err ?: count_members(reader, mapping, service);
 	reader->service = NULL;
 	return err;
 }

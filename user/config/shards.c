@@ -34,12 +34,16 @@ static int settle_group(struct reader *reader, struct service_config *service,
 static int settle_groups(struct reader *reader, const struct node *mapping,
 			 struct service_config *service)
 {
+	static const char *const needless[] = { "shard_size", "max_overlap" };
+
 	if (service->key == KEY_FLOW)
 		return refuse(reader, node_find(mapping, "key"),
 			      "key: flow has no tenants to put in groups; choose another key");
-	if (service->shard_size)
-		return refuse(reader, node_find(mapping, "shard_size"),
-			      "each group is a whole shard; remove shard_size, or the groups");
+	FOR_EACH(key, needless, ARRAY_SIZE(needless))
+		if (node_find(mapping, *key))
+			return refuse(reader, node_find(mapping, *key),
+				      "each group is a whole shard; remove %s, or the groups",
+				      *key);
 	FOR_EACH(backend, service->backends, service->backend_count)
 		if (settle_group(reader, service, backend))
 			return -EINVAL;
@@ -49,7 +53,8 @@ static int settle_groups(struct reader *reader, const struct node *mapping,
 static int settle_flow(struct reader *reader, const struct node *mapping,
 		       struct service_config *service)
 {
-	static const char *const needless[] = { "shard_size", "when_shard_down" };
+	static const char *const needless[] = { "shard_size", "when_shard_down", "max_overlap",
+						"unlisted",   "tenants",	 "tenants_file" };
 
 	FOR_EACH(key, needless, ARRAY_SIZE(needless))
 		if (node_find(mapping, *key))
@@ -108,19 +113,28 @@ static int check_fleet(struct reader *reader, const struct node *mapping,
 
 int settle_shards(struct reader *reader, const struct node *mapping, struct service_config *service)
 {
-	int err = 0;
+	if (service->unlisted != UNLISTED_HASH)
+		service->row_count = 1;
+	if (service_has_groups(service))
+		return settle_groups(reader, mapping, service);
+	if (service->key == KEY_FLOW && settle_flow(reader, mapping, service))
+		return -EINVAL;
+	return check_fleet(reader, mapping, service);
+}
 
-	if (service_has_groups(service)) {
-		err = settle_groups(reader, mapping, service);
-	} else {
-		if (service->key == KEY_FLOW)
-			err = settle_flow(reader, mapping, service);
-		err = err ?: check_fleet(reader, mapping, service);
-	}
-	reader->member_count += (size_t)service->row_count * service->shard_size;
-	if (!err && reader->member_count > MEMBERS_MAX)
-		return refuse(reader, mapping,
-			      "rows times shard_size passes %d over all services; set fewer rows",
-			      MEMBERS_MAX);
-	return err;
+int count_members(struct reader *reader, const struct node *mapping,
+		  const struct service_config *service)
+{
+	size_t members = (size_t)service->row_count * service->shard_size;
+
+	FOR_EACH(tenant, service->tenants, service->tenant_count)
+		members += tenant->shard_size;
+	reader->member_count += members;
+	if (members > SERVICE_MEMBERS_MAX || reader->member_count > MEMBERS_MAX)
+		return refuse(
+			reader, mapping,
+			"its rows and tenants have %zu members, and the limits are %d for a service and %d in all; "
+			"set fewer rows or smaller shards",
+			members, SERVICE_MEMBERS_MAX, MEMBERS_MAX);
+	return 0;
 }

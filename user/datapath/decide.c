@@ -10,6 +10,7 @@ static _Thread_local const struct tables *current;
 
 #include "riffle/stage/key.h"
 #include "riffle/stage/pick.h"
+#include "riffle/stage/row.h"
 #include "riffle/stage/service.h"
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow)
@@ -28,8 +29,11 @@ struct decision decide(const struct tables *tables, __u32 id, const struct flow 
 	current = tables;
 	hash = flow_hash(&settings.flow_key, flow);
 	tenant_hash = hash_tenant(service, flow, hash);
-	shard = shard_of_tenant(&service->layout, tenant_hash);
-	decision.row = hash_below(tenant_hash, service->layout.row_count);
+	if (!find_shard(&service->layout, service->key, flow, tenant_hash, &shard))
+		return (struct decision){ .row = -1, .unlisted_and_dropped = true };
+	decision.row = (int)(shard.first / service->layout.shard_size);
+	if (decision.row >= (int)service->layout.row_count)
+		decision.row = -1;
 	for (__u32 position = 0; position < shard.size; position++) {
 		__u32 slot = member_at(&service->layout, shard, position);
 
@@ -37,6 +41,6 @@ struct decision decide(const struct tables *tables, __u32 id, const struct flow 
 			decision.shard[decision.shard_size++] = slot;
 	}
 	decision.preferred = preferred_member(&service->layout, shard, hash);
-	pick(service, tenant_hash, hash, &decision.backend);
+	pick(service, shard, tenant_hash, hash, &decision.backend);
 	return decision;
 }

@@ -6,7 +6,8 @@
 #include "riffle/flow.h"
 
 struct decision {
-	__u32 row;
+	int row; /* -1 for a listed tenant */
+	bool unlisted_and_dropped;
 	__u16 shard[SHARD_SIZE_MAX];
 	size_t shard_size;
 	__u32 preferred; /* the member that takes the flow while all are up */

@@ -3,8 +3,10 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
+#include "datapath/layouts.h"
 #include "datapath/listeners.h"
 #include "datapath/roster.h"
 #include "plan/secret.h"
@@ -42,60 +44,27 @@ static void set_key(struct service *service, const struct service_config *config
 	service->ipv6_mask[1] = be64toh(ipv6.address.halves[1]);
 }
 
-static size_t member_count(const struct layout *layout)
-{
-	return (size_t)layout->row_count * layout->shard_size;
-}
-
-/* Takes the room for a layout at the end of each table. */
-static struct layout reserve(struct table_sizes *size, const struct service_config *service)
-{
-	/* The slot after the last is empty, and pads the rows of smaller groups. */
-	size_t slots = service->backend_count + service_has_groups(service);
-	struct layout layout = { size->members,	      size->slots, service->row_count,
-				 service->shard_size, slots > 256, service->when_shard_down };
-
-	size->members += member_count(&layout) << layout.wide;
-	size->slots += slots;
-	if (size->positions < layout.shard_size)
-		size->positions = layout.shard_size;
-	return layout;
-}
-
-static void write_rows(struct tables *tables, const struct layout *layout, const __u16 *rows)
-{
-	__u8 *at = tables->members + layout->members_start;
-
-	FOR_EACH(member, rows, member_count(layout)) {
-		*at++ = *member;
-		if (layout->wide)
-			*at++ = *member >> 8;
-	}
-}
-
 static void build_services(struct tables *tables, const struct plan *plan,
 			   const struct roster *roster)
 {
 	const struct config *config = plan->config;
+	__u32 largest_shard = 1;
 
 	TABLE_ALLOCATE(tables, services, tables->size.service_records);
+	layouts_begin(tables);
 	for (size_t i = 0; i < config->service_count; i++) {
+		const struct service_config *wanted = &config->services[i];
 		struct service *service = &tables->services[roster->services[i].id];
 
 		service->id = roster->services[i].id;
-		set_key(service, &config->services[i]);
-		service->layout = reserve(&tables->size, &config->services[i]);
+		set_key(service, wanted);
+		service->layout =
+			layout_add(tables, wanted, &plan->services[i], roster->services[i].slots);
+		largest_shard = MAX(largest_shard, wanted->shard_size);
+		FOR_EACH(tenant, wanted->tenants, wanted->tenant_count)
+			largest_shard = MAX(largest_shard, tenant->shard_size);
 	}
-	TABLE_ALLOCATE(tables, members, tables->size.members);
-	TABLE_ALLOCATE(tables, slots, tables->size.slots);
-	for (size_t i = 0; i < config->service_count; i++) {
-		const struct layout *layout = &tables->services[roster->services[i].id].layout;
-
-		write_rows(tables, layout, plan->services[i].rows);
-		memcpy(tables->slots + layout->slots_start, roster->services[i].slots,
-		       config->services[i].backend_count * sizeof(*tables->slots));
-	}
-	build_positions(tables, tables->size.positions);
+	build_positions(tables, largest_shard);
 }
 
 void tables_build(struct tables *tables, const struct plan *plan, const struct tables *previous,

@@ -16,6 +16,13 @@ struct tables {
 #define TABLE_ALLOCATE(tables, name, count) \
 	((tables)->size.name = (count), (tables)->name = allocate(count, sizeof(*(tables)->name)))
 
+/* Adds zeroed entries to a table that only this has allocated, and yields the index of the first.
+ */
+#define TABLE_EXTEND(tables, name, count) \
+	((tables)->name = extend_array((tables)->name, (tables)->size.name, count, \
+				       sizeof(*(tables)->name)), \
+	 ((tables)->size.name += (count)) - (count))
+
 #define FOR_EACH_SERVICE(id, tables) \
 	for (__u32 id = 1; (id) < (tables)->size.services; (id)++) \
 		if ((tables)->service_records[id].name[0])

@@ -16,7 +16,8 @@ void groups_init(struct groups *groups, const struct secret *secret,
 	for (size_t i = 0; i < service->backend_count; i++)
 		names[i] = service->backends[i].group ?: "";
 	sort_array(names, service->backend_count, sizeof(*names), compare_by_name);
-	*groups = (struct groups){ .salts = allocate(service->backend_count, sizeof(__u32)),
+	*groups = (struct groups){ .padding = service->backend_count,
+				   .salts = allocate(service->backend_count, sizeof(__u32)),
 				   .multipliers = allocate(service->backend_count, sizeof(__u32)),
 				   .scores = allocate(service->backend_count, sizeof(__u32)) };
 	for (size_t i = 0; i < service->backend_count; i++) {
@@ -42,10 +43,20 @@ void groups_free(struct groups *groups)
 	free(groups->scores);
 }
 
-struct fleet *groups_choose(struct groups *groups, __u64 tenant)
+static struct fleet *choose_group(struct groups *groups, __u64 tenant)
 {
 	if (groups->count == 1)
 		return groups->fleets;
 	score_all(tenant >> 32, groups->salts, groups->multipliers, groups->scores, groups->count);
 	return &groups->fleets[score_lowest(groups->scores, groups->count)];
+}
+
+void groups_fill_row(struct groups *groups, __u64 tenant, size_t size, __u16 *members)
+{
+	struct fleet *fleet = choose_group(groups, tenant);
+	size_t filled = size < fleet->count ? size : fleet->count;
+
+	fleet_fill_row(fleet, tenant, filled, members);
+	while (filled < size)
+		members[filled++] = groups->padding;
 }

@@ -9,6 +9,7 @@
 
 struct groups {
 	size_t count;
+	__u16 padding;
 	struct fleet *fleets;
 	__u32 *salts, *multipliers, *scores;
 };
@@ -16,4 +17,5 @@ struct groups {
 void groups_init(struct groups *groups, const struct secret *secret,
 		 const struct service_config *service);
 void groups_free(struct groups *groups);
-struct fleet *groups_choose(struct groups *groups, __u64 tenant);
+/* Writes the tenant's first choice of shard, padded to `size` if its group is smaller. */
+void groups_fill_row(struct groups *groups, __u64 tenant, size_t size, __u16 *members);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "plan/model.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -9,11 +10,13 @@ const char *const forward_names[] = { "l2", "ipip", NULL };
 const char *const key_names[] = { "source", "destination", "port", "flow", NULL };
 const char *const when_shard_down_names[] = { "hold", "drop", "rehash", NULL };
 
+const char *const unlisted_names[] = { "hash", "shared", "drop", NULL };
+
 struct config *config_new(void)
 {
 	struct config *config = allocate(1, sizeof(*config));
 
-	obstack_specify_allocation(&config->texts, 0, 1, malloc, free);
+	obstack_specify_allocation(&config->texts, 1 << 14, sizeof(__u16), malloc, free);
 	return config;
 }
 
@@ -24,6 +27,9 @@ void config_free(struct config *config)
 	FOR_EACH(service, config->services, config->service_count) {
 		free(service->listeners);
 		free(service->backends);
+		free(service->tenants);
+		FOR_EACH(spans, service->spans, KEY_SPACES)
+			free(spans->all);
 	}
 	free(config->services);
 	obstack_free(&config->texts, NULL);
@@ -54,22 +60,72 @@ const struct backend_config *service_find_backend(const struct service_config *s
 		       compare_by_name);
 }
 
+const struct tenant_config *service_find_tenant(const struct service_config *service,
+						const char *name)
+{
+	if (!service->tenant_count)
+		return NULL;
+	return bsearch(&name, service->tenants, service->tenant_count, sizeof(*service->tenants),
+		       compare_by_name);
+}
+
+const struct tenant_config *service_match(const struct service_config *service,
+					  enum key_space space, key_number key)
+{
+	const struct span *span = service->spans[space].all;
+
+	for (size_t left = service->spans[space].count; left > 1; left -= left / 2)
+		if (span[left / 2].first <= key)
+			span += left / 2;
+	return span && span->tenant != NO_TENANT ? &service->tenants[span->tenant] : NULL;
+}
+
+enum key_space address_space(const union address *address)
+{
+	return address_is_ipv4(address) ? KEYS_NARROW : KEYS_WIDE;
+}
+
+union address number_address(enum key_space space, key_number number)
+{
+	if (space == KEYS_NARROW)
+		return address_from_ipv4(htobe32(number));
+	return (union address){ .halves = { htobe64(number >> 64), htobe64(number) } };
+}
+
+key_number address_number(const union address *address)
+{
+	if (address_is_ipv4(address))
+		return be32toh(address->words[3]);
+	return (key_number)be64toh(address->halves[0]) << 64 | be64toh(address->halves[1]);
+}
+
+const char *place_path(const struct config *config, const struct service_config *service,
+		       struct place place)
+{
+	return service && place.in_tenants_file ? service->tenants_path : config->path;
+}
+
+void place_prefix(struct error *error, const struct config *config,
+		  const struct service_config *service, struct place place)
+{
+	if (service)
+		error_prefix(error, "service \"%s\": ", service->name);
+	if (place.column)
+		error_prefix(error, "%s:%u:%u: ", place_path(config, service, place), place.line,
+			     place.column);
+	else
+		error_prefix(error, "%s:%u: ", place_path(config, service, place), place.line);
+}
+
 bool service_has_groups(const struct service_config *service)
 {
 	return service->backends[0].group;
 }
 
-static bool text_equal(const char *a, const char *b)
+int check_compare(const struct check_config *a, const struct check_config *b)
 {
-	return !strcmp(a ?: "", b ?: "");
-}
-
-bool check_equal(const struct check_config *a, const struct check_config *b)
-{
-	return a->kind == b->kind && a->port == b->port && text_equal(a->path, b->path) &&
-	       text_equal(a->host, b->host) && a->status == b->status &&
-	       a->interval_ms == b->interval_ms && a->timeout_ms == b->timeout_ms &&
-	       a->rise == b->rise && a->fall == b->fall;
+	return memcmp(a, b, offsetof(struct check_config, path)) ?: strcmp(a->path ?: "", b->path ?: "") ?:
+		strcmp(a->host ?: "", b->host ?: "");
 }
 
 int config_choose_service(const struct config *config, const char *name,

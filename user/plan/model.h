@@ -14,7 +14,11 @@ enum {
 	WEIGHT_MAX = 1000,
 	ROWS_DEFAULT = 65536,
 	ROWS_MAX = 1 << 20,
-	MEMBERS_MAX = 1 << 27, /* in all rows of all services */
+	TENANTS_MAX = 2000000,
+	MATCHES_MAX = 4000000,
+	MEMBERS_MAX = 1 << 27, /* in all shards of all services */
+	SERVICE_MEMBERS_MAX = 1 << TARGET_BITS,
+	NO_TENANT = -1,
 	SECRET_BYTES_MIN = 16,
 	SECRET_BYTES_MAX = 64,
 };
@@ -22,6 +26,13 @@ enum {
 struct secret {
 	unsigned char bytes[SECRET_BYTES_MAX];
 	size_t size;
+};
+
+/* Where something was written, for messages only. */
+struct place {
+	unsigned int line;
+	unsigned int column : 31; /* 0 in a CSV file */
+	unsigned int in_tenants_file : 1;
 };
 
 struct listener_config {
@@ -35,7 +46,40 @@ struct backend_config {
 	const char *group;
 	union address address;
 	unsigned int weight;
-	unsigned int line, column; /* for messages only */
+	struct place place;
+};
+
+struct tenant_config {
+	const char *name;
+	const __u16 *backends; /* shard_size indexes in the service, or NULL to be planned */
+	struct place place;
+	unsigned int shard_size;
+};
+
+typedef unsigned __int128 key_number;
+
+/* IPv4 addresses and ports are narrow keys, and IPv6 addresses wide ones. */
+enum key_space {
+	KEYS_NARROW,
+	KEYS_WIDE,
+	KEY_SPACES
+};
+
+/* The keys from `first` up to the next span's belong to one tenant. The first span starts at 0. */
+struct __attribute__((packed, aligned(4))) span {
+	key_number first;
+	int tenant; /* an index in the service, or NO_TENANT */
+};
+
+struct spans {
+	struct span *all;
+	size_t count;
+};
+
+enum unlisted {
+	UNLISTED_HASH,
+	UNLISTED_SHARED,
+	UNLISTED_DROP
 };
 
 enum check_kind {
@@ -47,13 +91,14 @@ enum check_kind {
 struct check_config {
 	enum check_kind kind;
 	unsigned int port;
-	const char *path;
-	const char *host;
 	unsigned int status; /* 0 accepts 200 to 399 */
 	unsigned int interval_ms;
 	unsigned int timeout_ms;
 	unsigned int rise;
 	unsigned int fall;
+	unsigned int padding; /* the numbers are compared as bytes */
+	const char *path;
+	const char *host;
 };
 
 enum forward {
@@ -67,19 +112,26 @@ struct service_config {
 	size_t listener_count;
 	struct backend_config *backends; /* by name */
 	size_t backend_count;
+	struct tenant_config *tenants; /* by name */
+	size_t tenant_count;
+	struct spans spans[KEY_SPACES];
+	const char *tenants_path;
 	struct check_config check;
+	unsigned int unlisted;	      /* enum unlisted */
+	unsigned int max_overlap;     /* SHARD_SIZE_MAX if there is no guarantee */
 	unsigned int forward;	      /* enum forward */
 	unsigned int key;	      /* enum key_kind */
 	unsigned int when_shard_down; /* enum when_shard_down */
 	unsigned int ipv4_prefix_length;
 	unsigned int ipv6_prefix_length;
 	unsigned int shard_size; /* 1 for key: flow, and the largest group's size with groups */
-	unsigned int row_count;
+	unsigned int row_count;	 /* 1 unless unlisted keys are hashed */
 	bool allow_uneven_zones;
 };
 
 struct config {
 	struct obstack texts;
+	const char *path;
 	const char *interface;
 	struct secret secret;
 	struct endpoint metrics;	 /* port 0 if off */
@@ -99,8 +151,27 @@ int compare_by_name(const void *a, const void *b);
 const struct service_config *config_find_service(const struct config *config, const char *name);
 const struct backend_config *service_find_backend(const struct service_config *service,
 						  const char *name);
+const struct tenant_config *service_find_tenant(const struct service_config *service,
+						const char *name);
+
+/* The listed tenant that has this key, or NULL. */
+const struct tenant_config *service_match(const struct service_config *service,
+					  enum key_space space, key_number key);
+/* Addresses as keys, and back. */
+enum key_space address_space(const union address *address);
+key_number address_number(const union address *address);
+union address number_address(enum key_space space, key_number number);
+
+/* The file that a place in this service is in. */
+const char *place_path(const struct config *config, const struct service_config *service,
+		       struct place place);
+
+/* Puts "FILE:LINE:COLUMN: service NAME: " in front of the message. */
+void place_prefix(struct error *error, const struct config *config,
+		  const struct service_config *service, struct place place);
+
 bool service_has_groups(const struct service_config *service);
-bool check_equal(const struct check_config *a, const struct check_config *b);
+int check_compare(const struct check_config *a, const struct check_config *b);
 
 /* The service with that name or, if `name` is NULL, the only one. */
 int config_choose_service(const struct config *config, const char *name,
@@ -111,4 +182,5 @@ union address service_address_for(const struct service_config *service,
 				  const union address *backend);
 
 /* How each value is written in the configuration, in the order of its enum, ending with NULL. */
-extern const char *const forward_names[], *const key_names[], *const when_shard_down_names[];
+extern const char *const forward_names[], *const key_names[], *const when_shard_down_names[],
+								      *const unlisted_names[];

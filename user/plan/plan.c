@@ -4,48 +4,69 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "plan/fleet.h"
 #include "plan/groups.h"
+#include "plan/listed.h"
 #include "plan/secret.h"
 
-static __u16 *plan_rows(const struct secret *secret, const struct service_config *service)
+static void lay_out(struct service_plan *plan, const struct service_config *service)
 {
-	size_t size = service->shard_size;
-	__u16 *rows = allocate(service->row_count, size * sizeof(*rows));
-	struct hash_key key = secret_hash_key(secret, "row");
-	struct groups groups;
-
-	groups_init(&groups, secret, service);
-	for (size_t row = 0; row < service->row_count; row++) {
-		__u64 tenant = hash_word(&key, row);
-		struct fleet *fleet = groups_choose(&groups, tenant);
-		size_t filled = size < fleet->count ? size : fleet->count;
-
-		fleet_fill_row(fleet, tenant, filled, rows + row * size);
-		while (filled < size)
-			rows[row * size + filled++] = service->backend_count;
+	plan->member_count = (size_t)service->row_count * service->shard_size;
+	plan->starts = allocate(service->tenant_count, sizeof(*plan->starts));
+	for (size_t i = 0; i < service->tenant_count; i++) {
+		plan->starts[i] = plan->member_count;
+		plan->member_count += service->tenants[i].shard_size;
 	}
-	groups_free(&groups);
-	return rows;
+	plan->members = allocate(plan->member_count, sizeof(*plan->members));
 }
 
-struct plan *plan_new(struct config *config)
+static int plan_service(const struct config *config, const struct service_config *service,
+			struct service_plan *plan, struct progress *progress, struct error *error)
 {
-	struct plan *plan = allocate(1, sizeof(*plan));
+	struct hash_key key = secret_hash_key(&config->secret, "row");
+	struct groups groups;
+	int err;
 
-	plan->config = config;
-	plan->services = allocate(config->service_count, sizeof(*plan->services));
-	for (size_t i = 0; i < config->service_count; i++)
-		plan->services[i].rows = plan_rows(&config->secret, &config->services[i]);
-	return plan;
+	lay_out(plan, service);
+	groups_init(&groups, &config->secret, service);
+	for (size_t row = 0; row < service->row_count; row++) {
+		groups_fill_row(&groups, hash_word(&key, row), service->shard_size,
+				plan->members + row * service->shard_size);
+		progress_step(progress);
+	}
+	err = plan_listed(config, service, &groups, plan, progress, error);
+	groups_free(&groups);
+	return err;
+}
+
+int plan_new(struct config *config, progress_callback *on_progress, struct plan **plan,
+	     struct error *error)
+{
+	struct service_plan *services = allocate(config->service_count, sizeof(*services));
+	struct progress progress = { on_progress };
+	int err = 0;
+
+	*plan = duplicate(&(struct plan){ config, services }, 1, sizeof(**plan));
+	FOR_EACH(service, config->services, config->service_count)
+		progress.total += service->row_count + service->tenant_count;
+	for (size_t i = 0; !err && i < config->service_count; i++)
+		err = plan_service(config, &config->services[i], &services[i], &progress, error);
+	if (on_progress)
+		on_progress(progress.total, progress.total);
+	if (err) {
+		plan_free(*plan);
+		*plan = NULL;
+	}
+	return err;
 }
 
 void plan_free(struct plan *plan)
 {
 	if (!plan)
 		return;
-	FOR_EACH(service, plan->services, plan->config->service_count)
-		free(service->rows);
+	FOR_EACH(service, plan->services, plan->config->service_count) {
+		free(service->members);
+		free(service->starts);
+	}
 	free(plan->services);
 	config_free(plan->config);
 	free(plan);

@@ -6,10 +6,13 @@
 
 struct service_plan {
 	/*
-	 * row_count rows of shard_size indexes into the service's backends. The row of a group that
-	 * is smaller than the largest is padded with backend_count.
+	 * Indexes into the service's backends: row_count rows of shard_size, then each listed
+	 * tenant's shard. The shard of a group smaller than the largest is padded with
+	 * backend_count.
 	 */
-	__u16 *rows;
+	__u16 *members;
+	size_t member_count;
+	__u32 *starts; /* of each tenant's shard in `members` */
 };
 
 struct plan {
@@ -17,6 +20,27 @@ struct plan {
 	struct service_plan *services; /* parallel to the configuration's */
 };
 
-/* Takes over the configuration. */
-struct plan *plan_new(struct config *config);
+/* Hears of the shards planned so far, and lastly of all of them. */
+typedef void progress_callback(size_t done, size_t total);
+
+struct progress {
+	progress_callback *callback; /* may be NULL */
+	size_t done, total;
+};
+
+static inline void progress_step(struct progress *progress)
+{
+	if (++progress->done % 4096 == 0 && progress->callback)
+		progress->callback(progress->done, progress->total);
+}
+
+/* Takes over the configuration. It fails if max_overlap cannot be kept. */
+int plan_new(struct config *config, progress_callback *on_progress, struct plan **plan,
+	     struct error *error);
 void plan_free(struct plan *plan);
+
+static inline const struct service_plan *plan_of(const struct plan *plan,
+						 const struct service_config *service)
+{
+	return &plan->services[service - plan->config->services];
+}

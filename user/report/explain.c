@@ -20,6 +20,8 @@ static json_t *why(const struct tables *tables, const struct decision *decision)
 {
 	const struct backend_record *preferred = &tables->backend_records[decision->preferred];
 
+	if (decision->unlisted_and_dropped)
+		return json_string("the tenant is not listed, so it is dropped");
 	if (decision->backend == NO_BACKEND)
 		return json_string("no member of the shard can take it, so it is dropped");
 	if (!views_is_serving(tables, decision->backend))
@@ -37,15 +39,21 @@ static json_t *describe(const struct tables *tables, const struct service_config
 {
 	struct decision decision = decide(tables, id, flow);
 	struct address_text key = query_key_text(service, flow);
+	const struct tenant_config *tenant = query_tenant(service, flow);
 	bool dropped = decision.backend == NO_BACKEND;
+	enum outcome outcome = dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED;
 	json_t *shard = json_array(), *answer;
 
 	FOR_EACH(member, decision.shard, decision.shard_size)
 		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
-	answer = json_pack("{s:s, s:s?, s:i, s:o, s:s}", "service", service->name, "tenant",
-			   *key.text ? key.text : NULL, "row", decision.row, "shard", shard,
-			   "outcome",
-			   outcome_names[dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED]);
+	answer = json_pack(
+		"{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
+		tenant	    ? tenant->name
+		: *key.text ? key.text
+			    : NULL,
+		"listed", !!tenant, "row", decision.row < 0 ? NULL : json_integer(decision.row),
+		"shard", shard, "outcome",
+		outcome_names[decision.unlisted_and_dropped ? OUTCOME_UNLISTED : outcome]);
 	if (flow->protocol)
 		json_object_update_new(
 			answer,
@@ -80,7 +88,7 @@ static json_t *explain_key(const struct config *config, const struct tables *tab
 	struct flow flow;
 
 	if (config_choose_service(config, name, &service, error) ||
-	    query_parse_key(query, service, &flow, error))
+	    query_parse_key(query, service, &flow, &(const struct tenant_config *){ NULL }, error))
 		return NULL;
 	return describe(tables, service, tables_find_service(tables, service->name), &flow);
 }

@@ -7,23 +7,11 @@
  */
 #pragma once
 
-#include "riffle/tables.h"
+#include "riffle/shard.h"
 
 enum {
 	REHASH_ATTEMPTS = 256
 };
-
-struct shard {
-	__u32 first; /* in members, from the start of the layout's */
-	__u32 size;
-};
-
-static __always_inline struct shard shard_of_tenant(const struct layout *layout, __u64 tenant_hash)
-{
-	__u32 row = hash_below(tenant_hash, layout->row_count);
-
-	return (struct shard){ row * layout->shard_size, layout->shard_size };
-}
 
 static __always_inline __u32 member_at(const struct layout *layout, struct shard shard,
 				       __u32 position)
@@ -65,16 +53,15 @@ static __always_inline bool is_usable(__u32 slot, __u32 view, bool holding)
 	return backend && (holding ? backend->holding : backend->serving) >> view & 1;
 }
 
-SLOW_PATH __u32 best_member(const struct layout *layout, __u64 tenant_hash, __u64 hash_of_flow,
+SLOW_PATH __u32 best_member(const struct layout *layout, __u64 packed_shard, __u64 hash_of_flow,
 			    __u32 view, bool holding)
 {
-	struct shard shard;
+	struct shard shard = shard_unpack(packed_shard);
 	__u64 best_rank = 0;
 	__u32 best;
 
 	if (!layout)
 		return NO_BACKEND;
-	shard = shard_of_tenant(layout, tenant_hash);
 	best = preferred_member(layout, shard, hash_of_flow);
 	if (is_usable(best, view, holding))
 		return best;
@@ -98,12 +85,14 @@ static __always_inline __u32 rehash(const struct layout *layout, __u64 tenant_ha
 	__u32 slot = NO_BACKEND;
 
 	for (__u32 attempt = 0; attempt < REHASH_ATTEMPTS && slot == NO_BACKEND; attempt++)
-		slot = best_member(layout, hash_again(tenant_hash, attempt), hash_of_flow, view,
-				   false);
+		slot = best_member(
+			layout, shard_pack(shard_of_row(layout, hash_again(tenant_hash, attempt))),
+			hash_of_flow, view, false);
 	return slot;
 }
 
-SLOW_PATH __u32 pick_around(__u32 service_id, __u32 view, __u64 tenant_hash, __u64 hash_of_flow)
+SLOW_PATH __u32 pick_around(__u32 service_id, __u32 view, __u64 packed_shard, __u64 tenant_hash,
+			    __u64 hash_of_flow)
 {
 	const struct service *service = LOOKUP(services, service_id);
 	const struct layout *layout;
@@ -112,28 +101,29 @@ SLOW_PATH __u32 pick_around(__u32 service_id, __u32 view, __u64 tenant_hash, __u
 	if (!service)
 		return NO_BACKEND;
 	layout = &service->layout;
-	slot = best_member(layout, tenant_hash, hash_of_flow, view, false);
+	slot = best_member(layout, packed_shard, hash_of_flow, view, false);
 	if (slot != NO_BACKEND || layout->when_shard_down == SHARD_DOWN_DROP)
 		return slot;
 	last_resort = service->last_resort[view % VIEWS];
 	if (layout->when_shard_down == SHARD_DOWN_REHASH && last_resort != NO_BACKEND)
 		return rehash(layout, tenant_hash, hash_of_flow, view) ?: last_resort;
-	return best_member(layout, tenant_hash, hash_of_flow, view, true);
+	return best_member(layout, packed_shard, hash_of_flow, view, true);
 }
 
 /* Returns NULL if nobody can take the flow. */
-static __always_inline const struct backend *pick(const struct service *service, __u64 tenant_hash,
-						  __u64 hash_of_flow, __u32 *slot)
+static __always_inline const struct backend *pick(const struct service *service, struct shard shard,
+						  __u64 tenant_hash, __u64 hash_of_flow,
+						  __u32 *slot)
 {
 	const struct layout *layout = &service->layout;
 	const struct backend *backend;
 	__u32 view;
 
-	*slot = preferred_member(layout, shard_of_tenant(layout, tenant_hash), hash_of_flow);
+	*slot = preferred_member(layout, shard, hash_of_flow);
 	backend = LOOKUP(backends, *slot);
 	view = *(const volatile __u8 *)&service->view;
 	if (likely(backend && backend->serving >> view & 1))
 		return backend;
-	*slot = pick_around(service->id, view, tenant_hash, hash_of_flow);
+	*slot = pick_around(service->id, view, shard_pack(shard), tenant_hash, hash_of_flow);
 	return *slot == NO_BACKEND ? NULL : LOOKUP(backends, *slot);
 }

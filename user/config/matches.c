@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "config/tenant_list.h"
+
+static int parse_ports(const char *text, struct match *match, struct error *error)
+{
+	const char *dash = strchrnul(text, '-');
+	unsigned long first, last;
+	char lower[8] = "";
+
+	if (dash - text >= (int)sizeof(lower) ||
+	    !text_to_number(memcpy(lower, text, dash - text), 1, 65535, &first) ||
+	    !text_to_number(*dash ? dash + 1 : lower, first, 65535, &last))
+		return fail(error, -EINVAL,
+			    "\"%s\" is not a port from 1 to 65535, or a range such as 8000-8099",
+			    text);
+	match->first = first;
+	match->last = last;
+	return 0;
+}
+
+static int parse_prefix(const char *text, struct match *match, struct error *error)
+{
+	struct prefix prefix;
+
+	if (prefix_parse(text, &prefix, error))
+		return -EINVAL;
+	match->space = address_space(&prefix.address);
+	match->first = address_number(&prefix.address);
+	match->last = match->first | (prefix.bits < 128 ? ~(key_number)0 >> prefix.bits : 0);
+	return 0;
+}
+
+int match_read(struct tenant_list *list, const struct node *word)
+{
+	struct match *match = APPEND(list->matches, list->match_count);
+	struct reader *reader = list->reader;
+
+	if (++reader->match_count > MATCHES_MAX)
+		return refuse(reader, word,
+			      "there are more matches than the limit of %d, for at most %d tenants",
+			      MATCHES_MAX, TENANTS_MAX);
+	match->place = word->place;
+	match->tenant = list->mention_count - 1;
+	if ((reader->service->key == KEY_PORT ? parse_ports : parse_prefix)(word->text, match,
+									    reader->error))
+		return refuse_at(reader, word);
+	return 0;
+}
+
+/* A match comes before those inside it, and equal ones come in the order that they were written. */
+static int compare_matches(const void *left, const void *right)
+{
+	const struct match *a = left, *b = right;
+
+	return COMPARE(a->space, b->space) ?: COMPARE(a->first, b->first) ?: COMPARE(b->last, a->last) ?:
+		COMPARE(a->place.in_tenants_file, b->place.in_tenants_file) ?: COMPARE(a->place.line, b->place.line);
+}
+
+static void start_span(struct spans *spans, key_number first, int tenant)
+{
+	if (spans->count && spans->all[spans->count - 1].first == first)
+		spans->count--;
+	if (!spans->count || spans->all[spans->count - 1].tenant != tenant)
+		*APPEND(spans->all, spans->count) = (struct span){ first, tenant };
+}
+
+static struct address_text match_text(const struct service_config *service,
+				      const struct match *match)
+{
+	key_number hosts = match->last - match->first;
+	struct prefix prefix = { .bits = 128 - __builtin_popcountll(hosts) -
+					 __builtin_popcountll(hosts >> 64) };
+	struct address_text ports;
+
+	prefix.address = number_address(match->space, match->first);
+	snprintf(ports.text, sizeof(ports.text), hosts ? "%u-%u" : "%u", (unsigned int)match->first,
+		 (unsigned int)match->last);
+	return service->key == KEY_PORT ? ports : prefix_text(&prefix);
+}
+
+static int check_nesting(struct reader *reader, const struct match *outer,
+			 const struct match *match)
+{
+	const struct service_config *service = reader->service;
+	bool equal = outer->first == match->first && outer->last == match->last;
+
+	if (equal ? outer->tenant == match->tenant : match->last <= outer->last)
+		return 0;
+	return refuse(reader, PLACE_OF(match), "%s of tenant \"%s\" %s tenant \"%s\" at %s:%u; %s",
+		      match_text(service, match).text, service->tenants[match->tenant].name,
+		      equal ? "is also given to" : "partly overlaps a range of",
+		      service->tenants[outer->tenant].name,
+		      place_path(reader->config, service, outer->place), outer->place.line,
+		      equal ? "keep one of them" : "ranges must nest or be apart");
+}
+
+struct nest {
+	const struct match **open; /* from the widest in */
+	size_t depth;
+};
+
+static void close_innermost(struct nest *nest, struct spans *spans, key_number highest)
+{
+	const struct match *closed = nest->open[--nest->depth];
+
+	if (closed->last < highest)
+		start_span(spans, closed->last + 1,
+			   nest->depth ? (int)nest->open[nest->depth - 1]->tenant : NO_TENANT);
+}
+
+static int flatten(struct tenant_list *list, enum key_space space, key_number highest)
+{
+	struct spans *spans = &list->reader->service->spans[space];
+	struct nest nest = { 0 };
+	int err = 0;
+
+	start_span(spans, 0, NO_TENANT);
+	FOR_EACH(match, list->matches, list->match_count) {
+		if (match->space != space)
+			continue;
+		while (nest.depth && nest.open[nest.depth - 1]->last < match->first)
+			close_innermost(&nest, spans, highest);
+		if (nest.depth &&
+		    (err = check_nesting(list->reader, nest.open[nest.depth - 1], match)))
+			break;
+		*APPEND(nest.open, nest.depth) = match;
+		start_span(spans, match->first, (int)match->tenant);
+	}
+	while (nest.depth)
+		close_innermost(&nest, spans, highest);
+	free(nest.open);
+	return err;
+}
+
+int matches_settle(struct tenant_list *list)
+{
+	sort_array(list->matches, list->match_count, sizeof(*list->matches), compare_matches);
+	return flatten(list, KEYS_NARROW, 0xffffffff) ?: flatten(list, KEYS_WIDE, ~(key_number)0);
+}
