@@ -122,12 +122,6 @@ bool service_has_groups(const struct service_config *service)
 	return service->backends[0].group;
 }
 
-int check_compare(const struct check_config *a, const struct check_config *b)
-{
-	return memcmp(a, b, offsetof(struct check_config, path)) ?: strcmp(a->path ?: "", b->path ?: "") ?:
-		strcmp(a->host ?: "", b->host ?: "");
-}
-
 int config_choose_service(const struct config *config, const char *name,
 			  const struct service_config **service, struct error *error)
 {
@@ -139,23 +133,4 @@ int config_choose_service(const struct config *config, const char *name,
 			    "there are several services; choose one, as in --service %s",
 			    config->services->name);
 	return 0;
-}
-
-union address service_address_for(const struct service_config *service,
-				  const union address *backend)
-{
-	union address best = service->listeners->endpoint.address;
-	int best_fit = 0;
-
-	FOR_EACH(listener, service->listeners, service->listener_count) {
-		int fit = 2 * (address_family(&listener->endpoint.address) ==
-			       address_family(backend)) +
-			  (listener->endpoint.port == service->check.port);
-
-		if (fit > best_fit) {
-			best = listener->endpoint.address;
-			best_fit = fit;
-		}
-	}
-	return best;
 }

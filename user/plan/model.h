@@ -5,6 +5,7 @@
 #include <obstack.h>
 
 #include "base/address.h"
+#include "plan/check.h"
 #include "riffle/tables.h"
 
 enum {
@@ -82,25 +83,6 @@ enum unlisted {
 	UNLISTED_DROP
 };
 
-enum check_kind {
-	CHECK_NONE,
-	CHECK_TCP,
-	CHECK_HTTP
-};
-
-struct check_config {
-	enum check_kind kind;
-	unsigned int port;
-	unsigned int status; /* 0 accepts 200 to 399 */
-	unsigned int interval_ms;
-	unsigned int timeout_ms;
-	unsigned int rise;
-	unsigned int fall;
-	unsigned int padding; /* the numbers are compared as bytes */
-	const char *path;
-	const char *host;
-};
-
 enum forward {
 	FORWARD_L2,
 	FORWARD_IPIP
@@ -171,15 +153,10 @@ void place_prefix(struct error *error, const struct config *config,
 		  const struct service_config *service, struct place place);
 
 bool service_has_groups(const struct service_config *service);
-int check_compare(const struct check_config *a, const struct check_config *b);
 
 /* The service with that name or, if `name` is NULL, the only one. */
 int config_choose_service(const struct config *config, const char *name,
 			  const struct service_config **service, struct error *error);
-
-/* The service address that best stands for a check of that backend: its family, then its port. */
-union address service_address_for(const struct service_config *service,
-				  const union address *backend);
 
 /* How each value is written in the configuration, in the order of its enum, ending with NULL. */
 extern const char *const forward_names[], *const key_names[], *const when_shard_down_names[],
