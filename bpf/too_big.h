@@ -52,7 +52,7 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 	struct iphdr *ip = frame_start(context) + ETH_HLEN;
 	struct too_big_message *message;
 	const struct iphdr *quoted;
-	union address source;
+	union address source = { 0 };
 
 	if ((void *)(ip + 1) > frame_end(context))
 		return OUTCOME_MALFORMED;
@@ -87,7 +87,7 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 static __always_inline enum outcome answer_ipv6(struct xdp_md *context, __u32 mtu)
 {
 	struct ipv6hdr *ip = frame_start(context) + ETH_HLEN;
-	union address source;
+	union address source = { 0 };
 	struct too_big_message *message;
 	const struct ipv6hdr *quoted;
 
