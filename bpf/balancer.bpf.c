@@ -10,7 +10,9 @@
 #include "riffle/stage/service.h"
 #include "too_big.h"
 
-static __always_inline enum outcome balance(struct packet *packet, const bool ipv6)
+/* The arguments are constants, so each kind of packet gets code with no other's in its way. */
+static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
+					    const bool listed)
 {
 	enum outcome outcome = parse(packet, ipv6);
 	const struct service *service;
@@ -29,7 +31,7 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
 	tenant_hash = hash_tenant(service, &packet->flow, hash);
-	if (unlikely(!find_shard(&service->layout, service->key, &packet->flow, tenant_hash,
+	if (unlikely(!find_shard(&service->layout, service->key, &packet->flow, tenant_hash, listed,
 				 &shard)))
 		return OUTCOME_UNLISTED;
 	backend = pick(service, shard, tenant_hash, hash, &packet->backend);
@@ -62,22 +64,22 @@ static __always_inline enum xdp_action finish(const struct packet *packet, enum 
 	return outcome_action(outcome);
 }
 
+static __always_inline enum xdp_action receive(struct xdp_md *context, const bool listed)
+{
+	struct packet packet = packet_of(context);
+
+	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IP)))
+		return finish(&packet, balance(&packet, false, listed));
+	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)))
+		return finish(&packet, balance(&packet, true, listed));
+	hold_records();
+	return finish(&packet, OUTCOME_NOT_OURS);
+}
+
 SEC("xdp")
 int riffle(struct xdp_md *context)
 {
-	struct packet packet = { context, frame_start(context) + ETH_HLEN, frame_end(context),
-				 .frame_bytes = frame_end(context) - frame_start(context) };
-
-	if (likely(packet.ip <= packet.end)) {
-		__be16 ethertype = ((const __be16 *)packet.ip)[-1];
-
-		if (likely(ethertype == bpf_htons(ETH_P_IP)))
-			return finish(&packet, balance(&packet, false));
-		if (likely(ethertype == bpf_htons(ETH_P_IPV6)))
-			return finish(&packet, balance(&packet, true));
-	}
-	hold_records();
-	return finish(&packet, OUTCOME_NOT_OURS);
+	return settings.has_listed_tenants ? receive(context, true) : receive(context, false);
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -16,7 +16,7 @@ enum {
 
 struct packet {
 	struct xdp_md *context;
-	void *ip, *end; /* valid until the frame is resized */
+	void *ip, *transport, *end; /* valid until the frame is resized */
 	struct flow flow;
 	__u32 frame_bytes;
 	__u32 ip_bytes;
@@ -32,6 +32,18 @@ static __always_inline void *frame_start(const struct xdp_md *context)
 static __always_inline void *frame_end(const struct xdp_md *context)
 {
 	return (void *)(long)context->data_end;
+}
+
+static __always_inline struct packet packet_of(struct xdp_md *context)
+{
+	return (struct packet){ context, frame_start(context) + ETH_HLEN, .end = frame_end(context),
+				.frame_bytes = frame_end(context) - frame_start(context) };
+}
+
+/* 0 if the frame is too short to have one. */
+static __always_inline __be16 ethertype_of(const struct packet *packet)
+{
+	return likely(packet->ip <= packet->end) ? ((const __be16 *)packet->ip)[-1] : 0;
 }
 
 typedef __u64 __attribute__((may_alias)) wide_word;

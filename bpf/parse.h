@@ -11,11 +11,12 @@ enum {
 	IPV4_WITHOUT_OPTIONS = 0x45
 };
 
-static __always_inline enum outcome parse_ports(struct packet *packet, const void *transport)
+static __always_inline enum outcome parse_ports(struct packet *packet, void *transport)
 {
 	/* TCP and UDP have them in the same place. */
 	if (unlikely(transport + sizeof(packet->flow.ports) > packet->end))
 		return OUTCOME_NOT_OURS;
+	packet->transport = transport;
 	packet->flow.ports = *(const narrow_word *)transport;
 	return CONTINUE;
 }
@@ -23,7 +24,7 @@ static __always_inline enum outcome parse_ports(struct packet *packet, const voi
 static __always_inline enum outcome parse_ipv4(struct packet *packet)
 {
 	const struct iphdr *ip = packet->ip;
-	const void *transport = ip + 1;
+	void *transport = packet->ip + sizeof(*ip);
 
 	if (unlikely(transport > packet->end))
 		return OUTCOME_NOT_OURS;
@@ -32,8 +33,8 @@ static __always_inline enum outcome parse_ipv4(struct packet *packet)
 			return OUTCOME_NOT_OURS;
 		transport = packet->ip + ip->ihl * 4L;
 	}
-	packet->flow.source.words[3] = ip->saddr;
-	packet->flow.destination.words[3] = ip->daddr;
+	packet->flow.source = address_from_ipv4(ip->saddr);
+	packet->flow.destination = address_from_ipv4(ip->daddr);
 	packet->flow.protocol = ip->protocol;
 	return parse_ports(packet, transport);
 }
@@ -47,7 +48,7 @@ static __always_inline enum outcome parse_ipv6(struct packet *packet)
 	copy_words(&packet->flow.source, &ip->saddr, sizeof(ip->saddr));
 	copy_words(&packet->flow.destination, &ip->daddr, sizeof(ip->daddr));
 	packet->flow.protocol = ip->nexthdr;
-	return parse_ports(packet, ip + 1);
+	return parse_ports(packet, packet->ip + sizeof(*ip));
 }
 
 static __always_inline enum outcome parse(struct packet *packet, const bool ipv6)

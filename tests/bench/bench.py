@@ -13,11 +13,11 @@ from statistics import median
 from scapy.data import DLT_EN10MB
 from scapy.utils import wrpcap
 
-from rig import RigError, interrupt_on_termination
+from rig import RIFFLE, RigError, interrupt_on_termination
 from testbed import start_fully, unstarted_agent
-from workloads import PACKET_WORKLOADS, START_WORKLOADS, Services, Workload
+from workloads import COMMAND_WORKLOADS, PACKET_WORKLOADS, START_WORKLOADS, Services, Workload
 
-STARTS = 5
+RUNS = 5
 CHECKING_S = 1.0  # for memory to show what the health checks need
 
 
@@ -56,6 +56,17 @@ def time_start(services: Services) -> tuple[float, float]:
         return elapsed_s, int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
 
 
+def time_command(command: str, config: Path, expected_status: int) -> tuple[float, float]:
+    """Seconds, and peak resident MB."""
+    began = time.monotonic()
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+    pid = os.posix_spawn(RIFFLE, [RIFFLE, command, "-c", config], {}, file_actions=quiet)
+    _, status, usage = os.wait4(pid, 0)
+    if os.waitstatus_to_exitcode(status) != expected_status:
+        raise RigError(f"`riffle {command}` did not exit with {expected_status}")
+    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+
+
 def print_row(name: str, *cells: str) -> None:
     print(f"{name:<12}", *(f"{cell:>16}" for cell in cells), flush=True)
 
@@ -69,17 +80,31 @@ def report_packets(stopwatch: Path, names: list[str], others: dict[str, str]) ->
         print_row(name, *packet_cells(rounds))
 
 
+def print_runs(name: str, runs: list[tuple[float, float]]) -> None:
+    seconds, megabytes = zip(*runs, strict=True)
+    print_row(name, f"{median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(megabytes):.1f}")
+
+
 def report_starts(names: list[str]) -> None:
-    print(f"\nFrom `riffle run` until every backend takes traffic, in {STARTS} starts")
+    print(f"\nFrom `riffle run` until every backend takes traffic, in {RUNS} starts")
     print_row("workload", "median s", "slowest s", "peak RSS MB")
     for name in names:
-        runs = [time_start(START_WORKLOADS[name]) for _ in range(STARTS)]
-        seconds, megabytes = zip(*runs, strict=True)
-        print_row(name, f"{median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(megabytes):.1f}")
+        print_runs(name, [time_start(START_WORKLOADS[name]) for _ in range(RUNS)])
+
+
+def report_commands(names: list[str]) -> None:
+    print(f"\nCommands that read a configuration, in {RUNS} runs")
+    print_row("workload", "median s", "slowest s", "peak RSS MB")
+    for name in names:
+        command, services, status = COMMAND_WORKLOADS[name]
+        with unstarted_agent(services) as agent:
+            print_runs(
+                name, [time_command(command, agent.config_path, status) for _ in range(RUNS)]
+            )
 
 
 def workload_names(text: str) -> list[str]:
-    known = [*PACKET_WORKLOADS, *START_WORKLOADS]
+    known = [*PACKET_WORKLOADS, *START_WORKLOADS, *COMMAND_WORKLOADS]
     names = text.replace(",", " ").split()
     for name in names:
         if name not in known:
@@ -109,6 +134,8 @@ def main() -> None:
             report_packets(arguments.stopwatch, names, dict(arguments.others))
         if names := [name for name in arguments.workloads if name in START_WORKLOADS]:
             report_starts(names)
+        if names := [name for name in arguments.workloads if name in COMMAND_WORKLOADS]:
+            report_commands(names)
     except RigError as error:
         sys.exit(f"bench: {error}")
     except (subprocess.CalledProcessError, KeyboardInterrupt):

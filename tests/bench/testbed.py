@@ -6,18 +6,16 @@ from contextlib import contextmanager
 
 from rig import SECRET, Agent, Host, Rig, wait_until
 from rig.nginx import Nginx
-from workloads import BACKENDS_IPV4, BACKENDS_IPV6, Services
+from tenant_files import write_tenant_files
+from workloads import Services
 
 
-def add_fleet(rig: Rig, balancer: Host) -> None:
+def add_fleet(rig: Rig, balancer: Host, services: Services) -> None:
+    addresses = {address for each in services.values() for address in each["backends"]}
     fleet = rig.host("fleet")
     balancer.connect("eth0", fleet, "eth0")
     balancer.add_addresses("eth0", "198.18.255.1/16", "2001:db8:b::ffff:1/64")
-    fleet.add_addresses(
-        "eth0",
-        *(f"{address}/16" for address in BACKENDS_IPV4),
-        *(f"{address}/64" for address in BACKENDS_IPV6),
-    )
+    fleet.add_addresses("eth0", *(f"{a}/{64 if ':' in a else 16}" for a in addresses))
     Nginx(fleet)
 
 
@@ -26,7 +24,8 @@ def unstarted_agent(services: Services) -> Iterator[Agent]:
     """On a new balancer, which knows no neighbour yet."""
     with Rig() as rig:
         balancer = rig.host("balancer")
-        add_fleet(rig, balancer)
+        add_fleet(rig, balancer, services)
+        write_tenant_files(services, balancer.directory)
         config = {"interface": "eth0", "secret": SECRET, "services": services}
         # A program under the dispatcher cannot be tail called.
         yield Agent(balancer, config, env={"LIBXDP_SKIP_DISPATCHER": "1"})

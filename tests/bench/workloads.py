@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-"""What the benchmark measures. A new scenario is a line in one of the two tables at the end."""
+"""What the benchmark measures. A new scenario is a line in one of the tables at the end."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,9 @@ SERVICE_IPV4 = "203.0.113.1"
 SERVICE_IPV6 = "2001:db8:ffff::1"
 BACKENDS_IPV4 = [f"198.18.{i // 100}.{i % 100 + 1}" for i in range(1, 257)]
 BACKENDS_IPV6 = [f"2001:db8:b::{i // 100}:{i % 100 + 1}" for i in range(1, 257)]
+
+
+BIG_FLEET = [f"198.18.{i // 100}.{i % 100 + 1}" for i in range(1, 2049)]
 
 
 def service(listener: str, **settings: Any) -> dict[str, Any]:
@@ -60,6 +63,16 @@ DEFAULT = {
     "tcp6": service(f"tcp://[{SERVICE_IPV6}]:80"),
 }
 
+PREFIXES = {
+    "tcp4": service(WEB, tenants_file="ipv4-prefixes.csv"),
+    "tcp6": service(f"tcp://[{SERVICE_IPV6}]:80", tenants_file="ipv6-prefixes.csv"),
+}
+
+
+def route53(tenants: str) -> Services:
+    return {"web": service(WEB, backends=BIG_FLEET, max_overlap=2, tenants_file=f"{tenants}.csv")}
+
+
 PACKET_WORKLOADS = {
     "tcp4-1k": connections(DEFAULT, SERVICE_IPV4, 80, 1_000),
     "tcp6-1k": connections(DEFAULT, SERVICE_IPV6, 80, 1_000),
@@ -68,6 +81,10 @@ PACKET_WORKLOADS = {
     "tcp6-1m": connections(DEFAULT, SERVICE_IPV6, 80, 1_000_000),
     "syn4-flood": Workload(DEFAULT, [frame(SERVICE_IPV4, TCP(dport=80, flags="S"))], 0),
     "other4": connections(DEFAULT, "192.0.2.1", 22, 1_000, expect="pass"),
+    "listed4-1k": connections(PREFIXES, SERVICE_IPV4, 80, 1_000),
+    "listed6-1k": connections(PREFIXES, SERVICE_IPV6, 80, 1_000),
+    "listed4-1m": connections(PREFIXES, SERVICE_IPV4, 80, 1_000_000),
+    "listed6-1m": connections(PREFIXES, SERVICE_IPV6, 80, 1_000_000),
 }
 
 START_WORKLOADS: dict[str, Services] = {
@@ -75,4 +92,13 @@ START_WORKLOADS: dict[str, Services] = {
     "start-tcp": {"web": service(WEB, check="tcp")},
     "start-http": {"web": service(WEB, check={"http": "/who"})},
     "start-3x256": DEFAULT,
+    "start-1m": route53("1m"),
+}
+
+# Each is a command that reads the configuration, and the exit status that it must give.
+COMMAND_WORKLOADS: dict[str, tuple[str, Services, int]] = {
+    "check-100k": ("check", route53("100k"), 0),
+    "check-1m": ("check", route53("1m"), 0),
+    "check-10m": ("check", route53("10m"), 1),
+    "plan-1m": ("plan", route53("1m"), 0),
 }

@@ -49,7 +49,8 @@ static int poison(struct scenario *scenario, const char *key, struct error *erro
 	struct flow flow;
 	ssize_t index;
 
-	if (query_parse_key(key, service, &flow, &scenario->culprit, error))
+	scenario->culprit = service_find_tenant(service, key);
+	if (!scenario->culprit && query_parse_key(key, service, &flow, &scenario->culprit, error))
 		return -EINVAL;
 	if (!scenario->culprit)
 		population = unlisted_population(scenario->plan, service);
@@ -58,8 +59,7 @@ static int poison(struct scenario *scenario, const char *key, struct error *erro
 	if (index < 0)
 		return 0; /* it is dropped */
 	members = population_shard(&population, index);
-	/* It kills the machine, and so every name at that address. Under rehash it goes on to the
-	 * rest. */
+	/* It kills machines, and so every name at their addresses. Under rehash it finds all. */
 	for (size_t i = 0; i < service->backend_count; i++)
 		FOR_EACH(member, members.backends, members.count)
 			scenario->failed[i] |= address_equal(&service->backends[i].address,
@@ -106,6 +106,8 @@ static void print_population(const json_t *blast, const char *title)
 
 static void print_blast(const json_t *report)
 {
+	if (!json_array_size(json_object_get(report, "failed")))
+		puts("no backend fails, since that key is dropped");
 	print_some("backends that fail", json_object_get(report, "failed"));
 	print_population(json_object_get(report, "listed"), "listed");
 	print_population(json_object_get(report, "unlisted"), "unlisted");

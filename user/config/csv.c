@@ -8,8 +8,6 @@
 
 #include "base/memory.h"
 
-#define NO_BREAK_SPACE "\xc2\xa0"
-
 struct reading {
 	struct obstack cells;
 	void *start; /* of the row in `cells` */
@@ -21,11 +19,20 @@ struct reading {
 	int result;
 };
 
+/* A byte order mark turns up inside a file where exports were joined. */
 static size_t space_length(const char *text, size_t length, bool at_end)
 {
+	static const char *const wide[] = { "\u00a0", "\ufeff" };
+
 	if (length && strchr(" \t\r\n", text[at_end ? length - 1 : 0]))
 		return 1;
-	return length >= 2 && !memcmp(text + (at_end ? length - 2 : 0), NO_BREAK_SPACE, 2) ? 2 : 0;
+	FOR_EACH(space, wide, ARRAY_SIZE(wide)) {
+		size_t size = strlen(*space);
+
+		if (length >= size && !memcmp(text + (at_end ? length - size : 0), *space, size))
+			return size;
+	}
+	return 0;
 }
 
 static void on_cell(void *bytes, size_t length, void *context)

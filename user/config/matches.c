@@ -35,6 +35,12 @@ static int parse_prefix(const char *text, struct match *match, struct error *err
 	return 0;
 }
 
+int match_parse(const struct service_config *service, const char *text, struct match *match,
+		struct error *error)
+{
+	return (service->key == KEY_PORT ? parse_ports : parse_prefix)(text, match, error);
+}
+
 int match_read(struct tenant_list *list, const struct node *word)
 {
 	struct match *match = APPEND(list->matches, list->match_count);
@@ -46,8 +52,7 @@ int match_read(struct tenant_list *list, const struct node *word)
 			      MATCHES_MAX, TENANTS_MAX);
 	match->place = word->place;
 	match->tenant = list->mention_count - 1;
-	if ((reader->service->key == KEY_PORT ? parse_ports : parse_prefix)(word->text, match,
-									    reader->error))
+	if (match_parse(reader->service, word->text, match, reader->error))
 		return refuse_at(reader, word);
 	return 0;
 }

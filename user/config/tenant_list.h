@@ -4,6 +4,9 @@
 
 #include "config/fields.h"
 
+/* Between the values of one text. */
+#define SEPARATORS " \t\r\n,;"
+
 struct match {
 	key_number first, last;
 	struct place place;
@@ -34,5 +37,7 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention);
 int tenant_list_add_file(struct tenant_list *list, const struct node *path);
 
 /* In matches.c. Settling gives the service its spans, in which the narrowest match wins. */
+int match_parse(const struct service_config *service, const char *text, struct match *match,
+		struct error *error);
 int match_read(struct tenant_list *list, const struct node *word);
 int matches_settle(struct tenant_list *list);

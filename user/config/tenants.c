@@ -5,8 +5,6 @@
 #include "config/sections.h"
 #include "config/tenant_list.h"
 
-#define SEPARATORS " \t\r\n,;"
-
 typedef int word_reader(struct tenant_list *list, const struct node *word);
 
 static int read_words(struct tenant_list *list, const char *what, const struct node *value,
@@ -100,9 +98,6 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention)
 	int err = keep_name(list->reader, "a tenant's name", mention->name, &tenant->name);
 
 	tenant->place = mention->name->place;
-	if (!err && list->mention_count > MATCHES_MAX)
-		err = refuse(list->reader, mention->name,
-			     "there are more tenants than the limit of %d", TENANTS_MAX);
 	if (!err && mention->shard_size)
 		err = read_size(list, mention->shard_size, tenant);
 	if (!err && mention->backends)
@@ -166,8 +161,7 @@ static int merge(struct reader *reader, struct tenant_config *tenant,
 	return 0;
 }
 
-/* The name's first bytes are kept beside it, since following a million pointers is most of a sort.
- */
+/* Holds the name's first bytes, since following a million pointers is most of a sort. */
 struct sort_key {
 	__u64 lead;
 	const struct tenant_config *mention;

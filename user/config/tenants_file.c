@@ -24,13 +24,18 @@ enum column {
 
 static const char *const column_names[] = { "name", "match", "shard_size", "backends" };
 
+/* Other titles are refused, since one may be a setting that was misspelt. */
+static const char *const ignored_titles[] = { "#", "note", "comment", "remark", "description" };
+
 struct table {
 	struct tenant_list *list;
 	int cell_of[COLUMNS];
+	bool ignored[CSV_CELLS_MAX];
 	bool has_header;
 	unsigned int stray_line; /* above the header, and looks like a tenant */
 };
 
+#define DIGITS "0123456789"
 #define LINE(number) (&(struct node){ .place = { number, 0, true } })
 
 static enum column column_named(const char *title)
@@ -55,15 +60,33 @@ static bool is_header(const struct csv_row *row)
 	return found & 1 << COLUMN_NAME && found & 1 << COLUMN_MATCH;
 }
 
+static bool is_ignored(const char *title)
+{
+	FOR_EACH(start, ignored_titles, ARRAY_SIZE(ignored_titles))
+		if (!strncasecmp(title, *start, strlen(*start)))
+			return true;
+	return false;
+}
+
+static bool starts_with_match(const struct table *table, const char *cell)
+{
+	char word[NAME_SIZE];
+
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(cell, SEPARATORS), cell);
+	return !match_parse(table->list->reader->service, word, &(struct match){ 0 },
+			    &(struct error){ "" });
+}
+
 static int try_as_header(void *context, const struct csv_row *row)
 {
 	struct table *table = context;
-	struct prefix prefix;
 
+	if (is_header(row))
+		return FOUND;
 	for (size_t i = 0; i < row->count && i < CSV_CELLS_MAX; i++)
-		if (row->count > 1 && !prefix_parse(row->cells[i], &prefix, &(struct error){ "" }))
+		if (row->count > 1 && starts_with_match(table, row->cells[i]))
 			table->stray_line = row->line;
-	return is_header(row) ? FOUND : 0;
+	return 0;
 }
 
 static bool find_header(struct table *table, struct csv_source *source)
@@ -87,15 +110,17 @@ static int read_header(struct table *table, const struct csv_row *row)
 {
 	FOR_EACH(cell, table->cell_of, COLUMNS)
 		*cell = NO_CELL;
+	memset(table->ignored, 0, sizeof(table->ignored));
 	for (size_t i = 0; i < row->count; i++) {
 		enum column column = column_named(row->cells[i]);
 
-		if (!*row->cells[i])
+		table->ignored[i] = is_ignored(row->cells[i]);
+		if (!*row->cells[i] || table->ignored[i])
 			continue;
 		if (column == COLUMNS)
 			return refuse(
 				table->list->reader, LINE(row->line),
-				"unknown column \"%s\"; the columns are name, match, shard_size and backends",
+				"unknown column \"%s\"; the columns are name, match, shard_size and backends; start a title with # to ignore its column",
 				row->cells[i]);
 		if (table->cell_of[column] != NO_CELL)
 			return refuse(table->list->reader, LINE(row->line),
@@ -109,11 +134,25 @@ static int read_header(struct table *table, const struct csv_row *row)
 /* A column of numbers that has gaps is often exported as 4.0, or 4,00. */
 static void drop_zero_fraction(char *number)
 {
-	char *point = number + strspn(number, "0123456789");
+	char *point = number + strspn(number, DIGITS);
 	size_t zeros = *point == '.' || *point == ',' ? strspn(point + 1, "0") : 0;
 
 	if (point > number && zeros && zeros < 3 && !point[zeros + 1])
 		*point = '\0';
+}
+
+/* A spreadsheet may write port 10443 as 10,443, which is also a list of two. */
+static int refuse_grouped_port(struct reader *reader, const struct node *cell)
+{
+	const char *text = cell->text, *comma = text + strspn(text, DIGITS);
+
+	if (reader->service->key != KEY_PORT || *comma != ',' || strlen(comma + 1) != 3 ||
+	    strspn(comma + 1, DIGITS) != 3 || comma == text ||
+	    strtod(text, NULL) * 1000 + strtod(comma + 1, NULL) > 65535)
+		return 0;
+	return refuse(reader, cell,
+		      "\"%s\" could be one port or two; remove the comma, or put a space after it",
+		      text);
 }
 
 static int read_tenant(struct table *table, const struct csv_row *row)
@@ -125,7 +164,7 @@ static int read_tenant(struct table *table, const struct csv_row *row)
 	for (int i = 0; i < (int)row->count; i++) {
 		enum column column = 0;
 
-		if (!*row->cells[i])
+		if (!row->cells[i][strspn(row->cells[i], SEPARATORS)] || table->ignored[i])
 			continue;
 		while (column < COLUMNS && table->cell_of[column] != i)
 			column++;
@@ -144,9 +183,11 @@ static int read_tenant(struct table *table, const struct csv_row *row)
 		return refuse(reader, LINE(row->line),
 			      "this row has no %s; every row needs a name and a match",
 			      given[COLUMN_NAME] ? "match" : "name");
-	return tenant_list_add(
-		table->list, &(struct mention){ given[COLUMN_NAME], given[COLUMN_MATCH],
-						given[COLUMN_SHARD_SIZE], given[COLUMN_BACKENDS] });
+	return refuse_grouped_port(reader, given[COLUMN_MATCH])
+		       ?: tenant_list_add(table->list, &(struct mention){ given[COLUMN_NAME],
+									  given[COLUMN_MATCH],
+									  given[COLUMN_SHARD_SIZE],
+									  given[COLUMN_BACKENDS] });
 }
 
 /* A header can come again, where exports were joined or paged. */

@@ -29,7 +29,7 @@ struct decision decide(const struct tables *tables, __u32 id, const struct flow 
 	current = tables;
 	hash = flow_hash(&settings.flow_key, flow);
 	tenant_hash = hash_tenant(service, flow, hash);
-	if (!find_shard(&service->layout, service->key, flow, tenant_hash, &shard))
+	if (!find_shard(&service->layout, service->key, flow, tenant_hash, true, &shard))
 		return (struct decision){ .row = -1, .unlisted_and_dropped = true };
 	decision.row = (int)(shard.first / service->layout.shard_size);
 	if (decision.row >= (int)service->layout.row_count)

@@ -8,6 +8,10 @@
 #include "plan/score.h"
 #include "plan/secret.h"
 
+enum {
+	FEW_TIERS = 16
+};
+
 static int compare_for_fleet(const void *left, const void *right, void *backends)
 {
 	const struct backend_config *a = (struct backend_config *)backends + *(const __u16 *)left;
@@ -28,10 +32,14 @@ static void divide_into_zones(struct fleet *fleet, const struct secret *secret,
 		const struct backend_config *backend = &service->backends[fleet->backends[i]];
 
 		if (!zone || strcmp(name, backend->zone ?: "") != 0) {
+			__u64 hash;
+
 			name = backend->zone ?: "";
+			hash = name_hash(&key, name);
+			fleet->zone_salts[fleet->zone_count] = hash >> 32;
+			fleet->zone_multipliers[fleet->zone_count] = hash | 1;
 			zone = APPEND(fleet->zones, fleet->zone_count);
-			*zone = (struct zone){ name_hash(&key, name), fleet->tier_count,
-					       .first = i };
+			*zone = (struct zone){ fleet->tier_count, .first = i };
 		}
 		if (!zone->count++ || tier->weight != backend->weight) {
 			tier = APPEND(fleet->tiers, fleet->tier_count);
@@ -58,11 +66,18 @@ void fleet_init(struct fleet *fleet, const struct secret *secret,
 	fleet->zone_of = allocate(fleet->count, sizeof(*fleet->zone_of));
 	fleet->salts = allocate(fleet->count, sizeof(*fleet->salts));
 	fleet->multipliers = allocate(fleet->count, sizeof(*fleet->multipliers));
+	fleet->weights = allocate(fleet->count, sizeof(*fleet->weights));
+	fleet->inverse_weights = allocate(fleet->count, sizeof(*fleet->inverse_weights));
+	fleet->zone_salts = allocate(fleet->count, sizeof(*fleet->zone_salts));
+	fleet->zone_multipliers = allocate(fleet->count, sizeof(*fleet->zone_multipliers));
+	fleet->ranks = allocate(fleet->count, sizeof(*fleet->ranks));
 	fleet->scores = allocate(fleet->count, SHARD_SIZE_MAX * sizeof(*fleet->scores));
 	fleet->banned = allocate(fleet->count, sizeof(*fleet->banned));
 	for (size_t i = 0; i < fleet->count; i++) {
 		__u64 hash = name_hash(&key, service->backends[fleet->backends[i]].name);
 
+		fleet->weights[i] = service->backends[fleet->backends[i]].weight;
+		fleet->inverse_weights[i] = 0xffff / fleet->weights[i];
 		fleet->salts[i] = hash >> 32;
 		fleet->multipliers[i] = hash | 1;
 	}
@@ -75,6 +90,11 @@ void fleet_free(struct fleet *fleet)
 	free(fleet->zone_of);
 	free(fleet->salts);
 	free(fleet->multipliers);
+	free(fleet->weights);
+	free(fleet->inverse_weights);
+	free(fleet->zone_salts);
+	free(fleet->zone_multipliers);
+	free(fleet->ranks);
 	free(fleet->scores);
 	free(fleet->banned);
 	free(fleet->zones);
@@ -136,9 +156,12 @@ double fleet_shard_count(const struct fleet *fleet, size_t size)
 
 bool fleet_can_fill(const struct fleet *fleet, size_t size)
 {
-	struct spread spread = spread_of(fleet, size);
 	unsigned int larger = 0;
+	struct spread spread;
 
+	if (fleet->zone_count >= size + fleet->banned_count)
+		return true;
+	spread = spread_of(fleet, size);
 	FOR_EACH(zone, fleet->zones, fleet->zone_count) {
 		if (zone->count - zone->banned < MIN(zone->count, spread.rounds))
 			return false;
@@ -197,33 +220,53 @@ void fleet_cut_bans(struct fleet *fleet, size_t count)
 		fleet->zones[fleet->zone_of[fleet->banned[--fleet->banned_count]]].banned--;
 }
 
-static const struct zone *best_zone(const struct fleet *fleet)
+/* The fewest members that the row has from a zone with any left. */
+static unsigned int current_round(const struct fleet *fleet)
 {
-	__u64 seed = hash_again(~fleet->tenant, fleet->row_size), best_rank = 0;
 	unsigned int round = SHARD_SIZE_MAX;
-	const struct zone *best = NULL;
 
+	if (fleet->row_size < fleet->zone_count)
+		return 0;
 	FOR_EACH(zone, fleet->zones, fleet->zone_count)
 		if (zone->drafted < zone->count)
 			round = MIN(round, zone->drafted);
-	FOR_EACH(zone, fleet->zones, fleet->zone_count) {
-		__u64 rank = hash_again(seed ^ zone->hash, 0);
+	return round;
+}
 
-		if (zone->drafted == round && round + zone->banned < zone->count &&
-		    rank >= best_rank) {
-			best = zone;
-			best_rank = rank;
-		}
+static bool is_eligible(const struct zone *zone, unsigned int round)
+{
+	return zone->drafted == round && round + zone->banned < zone->count;
+}
+
+static void exclude_zones_of(struct fleet *fleet, const __u16 *candidates, size_t count,
+			     unsigned int round)
+{
+	FOR_EACH(candidate, candidates, count)
+		if (!is_eligible(&fleet->zones[fleet->zone_of[*candidate]], round))
+			fleet->ranks[fleet->zone_of[*candidate]] = SCORE_EXCLUDED;
+}
+
+/* A zone with no member in the row and no ban is always eligible, so it need not be visited. */
+static const struct zone *best_zone(struct fleet *fleet)
+{
+	unsigned int round = current_round(fleet);
+	size_t best = 0;
+
+	if (fleet->zone_count > 1) {
+		score_all(hash_again(~fleet->tenant, fleet->row_size) >> 32, fleet->zone_salts,
+			  fleet->zone_multipliers, fleet->ranks, fleet->zone_count);
+		exclude_zones_of(fleet, fleet->row, fleet->row_size, round);
+		exclude_zones_of(fleet, fleet->banned, fleet->banned_count, round);
+		best = score_lowest(fleet->ranks, fleet->zone_count);
 	}
-	return best;
+	return is_eligible(&fleet->zones[best], round) ? &fleet->zones[best] : NULL;
 }
 
 static void score_zone(struct fleet *fleet, const struct zone *zone)
 {
 	__u32 *scores = next_scores(fleet);
 
-	/* Seeding by the zone's round, not by the position, keeps the members when a zone is added.
-	 */
+	/* Seeding by round, not by position, keeps the members when a zone is added. */
 	score_all(hash_again(fleet->tenant, zone->drafted) >> 32, fleet->salts + zone->first,
 		  fleet->multipliers + zone->first, scores + zone->first, zone->count);
 	FOR_EACH(member, fleet->row, fleet->row_size)
@@ -233,32 +276,61 @@ static void score_zone(struct fleet *fleet, const struct zone *zone)
 	fleet->scored_zone[fleet->row_size] = zone;
 }
 
-static int best_across_tiers(const struct fleet *fleet, const struct zone *zone)
+/* The candidate with the lowest cost for its weight so far. */
+struct leader {
+	int candidate;
+	__u64 cost, weight;
+};
+
+static void challenge(const struct fleet *fleet, struct leader *leader, int candidate)
 {
-	const __u32 *scores = next_scores(fleet);
-	__u64 best_cost = 0, best_weight = 0;
-	int best = NO_CANDIDATE;
+	__u64 score = next_scores(fleet)[candidate], weight = fleet->weights[candidate], cost;
 
-	FOR_EACH(tier, fleet->tiers + zone->first_tier, zone->tier_count) {
-		size_t candidate = tier->first;
-		__u64 score, cost;
+	/* A cost is at least twice its score, which spares most candidates the logarithm. */
+	if (score == SCORE_EXCLUDED || 2 * score * leader->weight > leader->cost * weight)
+		return;
+	cost = score_cost(score);
+	if (leader->candidate == NO_CANDIDATE ||
+	    (COMPARE(cost * leader->weight, leader->cost * weight)
+		     ?: candidate - leader->candidate) < 0)
+		*leader = (struct leader){ candidate, cost, weight };
+}
 
-		if (tier->count > 1)
-			candidate += score_lowest(scores + tier->first, tier->count);
-		score = scores[candidate];
-		/* A cost is at least twice its score, which spares most tiers the logarithm. */
-		if (score == SCORE_EXCLUDED || 2 * score * best_weight > best_cost * tier->weight)
-			continue;
-		if (zone->tier_count == 1)
-			return (int)candidate;
-		cost = score_cost(score);
-		if (best == NO_CANDIDATE || cost * best_weight < best_cost * tier->weight) {
-			best = (int)candidate;
-			best_cost = cost;
-			best_weight = tier->weight;
-		}
+static int lowest_of(const struct fleet *fleet, unsigned int first, unsigned int count)
+{
+	return (int)(first + score_lowest(next_scores(fleet) + first, count));
+}
+
+static int best_by_tiers(const struct fleet *fleet, const struct zone *zone)
+{
+	struct leader leader = { NO_CANDIDATE };
+
+	FOR_EACH(tier, fleet->tiers + zone->first_tier, zone->tier_count)
+		challenge(fleet, &leader, lowest_of(fleet, tier->first, tier->count));
+	return leader.candidate;
+}
+
+/* Gives the same answer. A floor under each cost / weight vectorises, and rules out nearly all. */
+static int best_by_floors(struct fleet *fleet, const struct zone *zone)
+{
+	const __u16 *inverses = fleet->inverse_weights + zone->first;
+	const __u32 *scores = next_scores(fleet) + zone->first;
+	struct leader leader = { NO_CANDIDATE };
+	__u32 *floors = fleet->ranks;
+	size_t count = zone->count;
+
+#pragma omp simd
+	for (size_t i = 0; i < count; i++)
+		floors[i] = (__u32)(__u16)(scores[i] >> 15) * inverses[i] | -(scores[i] >> 31);
+	for (;;) {
+		size_t lowest = score_lowest(floors, count);
+
+		if (floors[lowest] == SCORE_EXCLUDED ||
+		    floors[lowest] * leader.weight > leader.cost)
+			return leader.candidate;
+		challenge(fleet, &leader, (int)(zone->first + lowest));
+		floors[lowest] = SCORE_EXCLUDED;
 	}
-	return best;
 }
 
 int fleet_best(struct fleet *fleet)
@@ -269,7 +341,10 @@ int fleet_best(struct fleet *fleet)
 		return NO_CANDIDATE;
 	if (fleet->scored_zone[fleet->row_size] != zone)
 		score_zone(fleet, zone);
-	return best_across_tiers(fleet, zone);
+	if (zone->tier_count == 1)
+		return lowest_of(fleet, zone->first, zone->count);
+	return zone->tier_count <= FEW_TIERS ? best_by_tiers(fleet, zone)
+					     : best_by_floors(fleet, zone);
 }
 
 void fleet_fill_row(struct fleet *fleet, __u64 tenant, size_t size, __u16 *members)

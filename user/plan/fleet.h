@@ -20,7 +20,6 @@ struct tier {
 };
 
 struct zone {
-	__u64 hash;
 	unsigned int first_tier, tier_count;
 	unsigned int first, count;
 	unsigned int drafted, banned; /* of its backends, in the row being drafted */
@@ -31,8 +30,10 @@ struct fleet {
 	size_t count;
 	__u16 *backends; /* index in the service */
 	__u16 *zone_of;
+	__u16 *weights, *inverse_weights;
 	__u32 *salts, *multipliers;
 	struct zone *zones;
+	__u32 *zone_salts, *zone_multipliers;
 	size_t zone_count;
 	struct tier *tiers;
 	size_t tier_count;
@@ -46,6 +47,7 @@ struct fleet {
 	/* For each position, so that a search can come back to it without scoring again. */
 	const struct zone *scored_zone[SHARD_SIZE_MAX + 1];
 	__u32 *scores;
+	__u32 *ranks; /* scratch, with room for every backend or zone */
 };
 
 /* Takes the service's backends that have a weight: all of them, or those of one group. */

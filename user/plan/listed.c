@@ -11,8 +11,7 @@
 
 enum {
 	CANDIDATES_MAX = 65536, /* for one tenant under max_overlap */
-	/* With more tenants than this, finding the first that does not fit is not worth the wait.
-	 */
+	/* With more, finding the first tenant that does not fit is not worth the wait. */
 	PATIENT_TENANTS = 20000,
 };
 
@@ -55,8 +54,7 @@ static struct turn *take_turns(const struct secret *secret, const struct service
 	return turns;
 }
 
-/* Depth first. A failed candidate stays banned under its later siblings, so each set is tried once.
- */
+/* Depth first. A failure stays banned under its later siblings, so each set is tried once. */
 static bool search(struct planner *planner)
 {
 	struct fleet *fleet = planner->fleet;
@@ -86,8 +84,7 @@ static bool place_planned(struct planner *planner, __u64 hash)
 {
 	bool guaranteed = planner->size > planner->service->max_overlap;
 
-	/* Without a guarantee the search is for any free shard, and stops only when there is none.
-	 */
+	/* Without a guarantee any free shard will do, so the search goes on while there is one. */
 	planner->candidates_left = guaranteed ? CANDIDATES_MAX : SIZE_MAX;
 	fleet_start_row(planner->fleet, hash);
 	if (!service_has_groups(planner->service) && !planner->all_taken[planner->size] &&
@@ -170,8 +167,7 @@ static int refuse_tenant(const struct planner *planner, const struct turn *turn,
 	return -ENOSPC;
 }
 
-/* No two tenants can hold the same max_overlap + 1 backends, and there are only so many such sets.
- */
+/* No two tenants can hold the same max_overlap + 1 backends, and such sets run out. */
 static int refuse_hopeless(const struct planner *planner, const struct turn *turns,
 			   struct error *error)
 {

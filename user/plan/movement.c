@@ -13,23 +13,11 @@ void movement_init(struct movement *movement, const struct config *old_config,
 	*movement = (struct movement){
 		before,
 		after,
-		allocate(before->backend_count, sizeof(int)),
 		!memcmp(&old_config->secret, &new_config->secret, sizeof(new_config->secret)),
 		before->key == after->key &&
 			before->ipv4_prefix_length == after->ipv4_prefix_length &&
 			before->ipv6_prefix_length == after->ipv6_prefix_length,
 	};
-	for (size_t i = 0; i < before->backend_count; i++) {
-		const struct backend_config *namesake =
-			service_find_backend(after, before->backends[i].name);
-
-		movement->successors[i] = namesake ? (int)(namesake - after->backends) : -1;
-	}
-}
-
-void movement_free(struct movement *movement)
-{
-	free(movement->successors);
 }
 
 /* A flow keeps its position if both shards have it, and otherwise spreads over the smaller one. */
@@ -40,7 +28,9 @@ double movement_of_shard(const struct movement *movement, struct members before,
 
 	for (size_t from = 0; from < before.count; from++) {
 		for (size_t to = 0; to < after.count; to++) {
-			if (movement->successors[before.backends[from]] != after.backends[to])
+			if (!address_equal(
+				    &movement->before->backends[before.backends[from]].address,
+				    &movement->after->backends[after.backends[to]].address))
 				continue;
 			if (!movement->same_secret || MAX(from, to) >= smaller)
 				kept++;
@@ -54,15 +44,17 @@ double movement_of_shard(const struct movement *movement, struct members before,
 double movement_of_rows(const struct movement *movement, const struct population *before,
 			const struct population *after)
 {
-	size_t samples = MAX(before->count, after->count);
+	size_t samples = MAX(ROWS_DEFAULT, MAX(before->count, after->count));
 	double moved = 0;
 
 	if (!before->count || !after->count)
 		return before->count != after->count;
 	for (size_t i = 0; i < samples; i++) {
-		/* Under another key, a flow's new row has nothing to do with its old one. */
-		size_t row = movement->same_key ? i * after->count / samples
-						: hash_below(hash_again(1, i), after->count);
+		/* Under another key or secret, a flow's new row has nothing to do with its old one.
+		 */
+		size_t row = movement->same_key && movement->same_secret
+				     ? i * after->count / samples
+				     : hash_below(hash_again(1, i), after->count);
 
 		moved += movement_of_shard(movement,
 					   population_shard(before, i * before->count / samples),

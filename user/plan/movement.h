@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* What share of flows a change of configuration sends to a backend of another name. */
+/* What share of flows a change of configuration sends to another address. */
 #pragma once
 
 #include "plan/population.h"
 
 struct movement {
 	const struct service_config *before, *after;
-	int *successors; /* for each old backend, the index of its namesake, or -1 */
 	bool same_secret, same_key;
 };
 
 void movement_init(struct movement *movement, const struct config *old_config,
 		   const struct service_config *before, const struct config *new_config,
 		   const struct service_config *after);
-void movement_free(struct movement *movement);
 
 double movement_of_shard(const struct movement *movement, struct members before,
 			 struct members after);

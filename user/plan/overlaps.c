@@ -7,23 +7,27 @@
  */
 #include "plan/overlaps.h"
 
+#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
+#include "plan/fleet.h"
 
-#define SET_STEPS_MAX 40000000
+#define SET_STEPS_MAX 100000000
 #define MEETINGS_MAX 1e9
-
-/* A holding is a backend, and where it is in `labels`, in one number that sorts by backend. */
-#define HOLDING(label, place) ((__u64)(label) << 32 | (place))
+#define SAMPLED_MEETINGS 2e8
 
 enum {
-	END_OF_SHARD = 0xffff
+	END_OF_SHARD = 0xffff,
+	STEPS_PER_SET = 8
 };
 
 struct census {
 	__u16 *labels; /* each shard's backends, ascending and distinct, then END_OF_SHARD */
-	size_t label_count, shard_count, steps;
+	size_t label_count, shard_count, largest, steps;
+	__u32 tally[BACKENDS_MAX]; /* by label; all 0 between uses */
+	__u16 seen[BACKENDS_MAX];
 	__u64 sharing[SHARD_SIZE_MAX + 1]; /* by j: the sum over pairs of C(overlap, j) */
 };
 
@@ -74,44 +78,71 @@ static void add_shard(struct census *census, struct members members, const __u16
 	}
 	labels[count] = END_OF_SHARD;
 	census->label_count += count + 1;
+	census->largest = MAX(census->largest, count);
 }
 
-static int compare_holdings(const void *a, const void *b)
+/* Brings equal labels together among these places in `labels`, and drops those that are alone. */
+static __u32 *group_by_label(struct census *census, const __u32 *places, size_t *count)
 {
-	return COMPARE(*(const __u64 *)a, *(const __u64 *)b);
+	__u32 *grouped = allocate(*count, sizeof(*grouped)), kept = 0;
+	size_t seen_count = 0;
+
+	FOR_EACH(place, places, *count)
+		if (!census->tally[census->labels[*place]]++)
+			census->seen[seen_count++] = census->labels[*place];
+	FOR_EACH(label, census->seen, seen_count)
+		census->tally[*label] =
+			census->tally[*label] > 1 ? kept += census->tally[*label] : 0;
+	FOR_EACH(place, places, *count)
+		if (census->tally[census->labels[*place]])
+			grouped[--census->tally[census->labels[*place]]] = *place;
+	FOR_EACH(label, census->seen, seen_count)
+		census->tally[*label] = 0;
+	*count = kept;
+	return grouped;
 }
 
-static size_t run_length(const __u64 *holdings, size_t count)
+static size_t run_length(const struct census *census, const __u32 *places, size_t count)
 {
 	size_t length = 1;
 
-	while (length < count && holdings[length] >> 32 == *holdings >> 32)
+	while (length < count && census->labels[places[length]] == census->labels[*places])
 		length++;
 	return length;
 }
 
-/* Each run of the sorted holdings is a set of `size` backends, and the shards that hold it. */
-static void count_sets(struct census *census, const __u64 *holdings, size_t count, size_t size)
+/* The places complete sets of `size` backends that differ only in the last. It frees them. */
+static void count_sets(struct census *census, __u32 *places, size_t count, size_t size)
 {
-	for (size_t holders; count && census->steps < SET_STEPS_MAX;
-	     holdings += holders, count -= holders) {
-		size_t larger_count = 0;
-		__u64 *larger = NULL;
+	__u32 *grouped = group_by_label(census, places, &count);
 
-		holders = run_length(holdings, count);
-		if (holders == 1)
-			continue;
+	free(places);
+	for (size_t at = 0, holders; at < count && census->steps < SET_STEPS_MAX; at += holders) {
+		size_t larger_count = 0;
+		__u32 *larger;
+
+		holders = run_length(census, grouped + at, count - at);
 		census->sharing[size] += holders * (holders - 1) / 2;
-		FOR_EACH(holding, holdings, holders)
-			for (__u32 place = (__u32)*holding + 1;
-			     census->labels[place] != END_OF_SHARD; place++)
-				*APPEND(larger, larger_count) =
-					HOLDING(census->labels[place], place);
-		census->steps += larger_count;
-		sort_array(larger, larger_count, sizeof(*larger), compare_holdings);
+		larger = must_have(reallocarray(NULL, holders, census->largest * sizeof(*larger)));
+		FOR_EACH(place, grouped + at, holders)
+			for (__u32 next = *place + 1; census->labels[next] != END_OF_SHARD; next++)
+				larger[larger_count++] = next;
+		census->steps += larger_count + STEPS_PER_SET;
 		count_sets(census, larger, larger_count, size + 1);
-		free(larger);
 	}
+	free(grouped);
+}
+
+/* What count_sets would take if the shards were random. A set is extended only if two hold it. */
+static double likely_steps(const struct census *census, size_t backend_count)
+{
+	double shards = (double)census->shard_count, steps = 0;
+	double size = round((double)census->label_count / shards) - 1;
+
+	for (unsigned int j = 1; j < size; j++)
+		steps += shards * binomial(size, j + 1) *
+			 fmin(1, shards * binomial(size, j) / binomial((double)backend_count, j));
+	return steps;
 }
 
 /* Exact, since the arithmetic is modulo 2^64 and every answer fits. */
@@ -123,19 +154,21 @@ static void invert(const struct census *census, struct overlaps *overlaps)
 			overlaps->pairs[j - 1] -= overlaps->pairs[j];
 }
 
-/* The holders of each backend, as shard numbers, from the sorted holdings. */
+/* The shards that hold one backend. */
 struct holders {
 	__u32 *shards;
-	size_t starts[BACKENDS_MAX + 1];
+	size_t count;
 };
 
 static void meet(const struct census *census, const struct holders *holders, size_t shard,
-		 size_t place, __u8 *shared, __u64 *met)
+		 const __u16 *label, __u8 *shared, __u64 *met)
 {
-	for (; census->labels[place] != END_OF_SHARD; place++)
-		for (size_t i = holders->starts[census->labels[place]];
-		     i < holders->starts[census->labels[place] + 1]; i++)
-			shared[holders->shards[i]]++;
+	for (; *label != END_OF_SHARD; label++) {
+		struct holders others = holders[*label];
+
+		FOR_EACH(other, others.shards, others.count)
+			shared[*other]++;
+	}
 	shared[shard] = 0;
 	FOR_EACH(count, shared, census->shard_count)
 		met[*count]++;
@@ -143,78 +176,81 @@ static void meet(const struct census *census, const struct holders *holders, siz
 	memset(shared, 0, census->shard_count);
 }
 
-static void compare_pairs(const struct census *census, const __u64 *holdings, size_t count,
-			  struct overlaps *overlaps)
+/* Returns how many steps it would take for every shard to meet the others. */
+static double list_holders(const struct census *census, struct holders *holders)
 {
-	struct holders *holders = allocate(1, sizeof(*holders));
-	__u32 *shard_at = allocate(census->label_count, sizeof(*shard_at));
-	double meetings = 2 * (double)(census->sharing[1] + census->sharing[0]);
-	size_t stride = (size_t)(meetings / MEETINGS_MAX) + 1, sampled = 0;
-	__u8 *shared = allocate(census->shard_count, 1);
+	double meetings = (double)census->shard_count * (double)census->shard_count;
+	__u32 shard = 0;
 
-	for (size_t place = 1; place < census->label_count; place++)
-		shard_at[place] = shard_at[place - 1] + (census->labels[place - 1] == END_OF_SHARD);
-	holders->shards = allocate(count, sizeof(*holders->shards));
-	for (size_t i = 0; i < count; i++) {
-		holders->shards[i] = shard_at[(__u32)holdings[i]];
-		holders->starts[(holdings[i] >> 32) + 1]++;
+	FOR_EACH(label, census->labels, census->label_count) {
+		if (*label == END_OF_SHARD) {
+			shard++;
+			continue;
+		}
+		*APPEND(holders[*label].shards, holders[*label].count) = shard;
+		meetings += 2 * (double)holders[*label].count;
 	}
-	for (size_t label = 0; label < BACKENDS_MAX; label++)
-		holders->starts[label + 1] += holders->starts[label];
-	for (size_t place = 0; place < census->label_count; place++) {
-		if ((!place || shard_at[place] != shard_at[place - 1]) &&
-		    shard_at[place] % stride == 0) {
-			meet(census, holders, shard_at[place], place, shared, overlaps->pairs);
+	return meetings;
+}
+
+static void compare_pairs(const struct census *census, struct overlaps *overlaps)
+{
+	struct holders *holders = allocate(BACKENDS_MAX, sizeof(*holders));
+	double meetings = list_holders(census, holders);
+	size_t stride = meetings > MEETINGS_MAX ? (size_t)(meetings / SAMPLED_MEETINGS) : 1;
+	__u8 *shared = allocate(census->shard_count, 1);
+	const __u16 *label = census->labels;
+	size_t sampled = 0;
+
+	for (size_t shard = 0; shard < census->shard_count; shard++, label++) {
+		if (shard % stride == 0) {
+			meet(census, holders, shard, label, shared, overlaps->pairs);
 			sampled++;
 		}
+		while (*label != END_OF_SHARD)
+			label++;
 	}
 	FOR_EACH(pairs, overlaps->pairs, ARRAY_SIZE(overlaps->pairs))
 		*pairs = *pairs * census->shard_count / (2 * sampled ?: 1);
 	overlaps->estimated = stride > 1;
-	free(holders->shards);
+	FOR_EACH(list, holders, BACKENDS_MAX)
+		free(list->shards);
 	free(holders);
-	free(shard_at);
 	free(shared);
 }
 
-static struct overlaps take_census(struct census *census)
+/* Returns false if the shards share too many sets. */
+static bool count_by_sets(struct census *census, struct overlaps *overlaps)
 {
-	__u64 *holdings = allocate(census->label_count, sizeof(*holdings));
-	struct overlaps overlaps = { 0 };
+	__u32 *places = allocate(census->label_count, sizeof(*places));
 	size_t count = 0;
 
 	for (size_t place = 0; place < census->label_count; place++)
 		if (census->labels[place] != END_OF_SHARD)
-			holdings[count++] = HOLDING(census->labels[place], place);
-	sort_array(holdings, count, sizeof(*holdings), compare_holdings);
+			places[count++] = place;
 	census->sharing[0] = census->shard_count * (census->shard_count - 1) / 2;
-	count_sets(census, holdings, count, 1);
-	if (census->steps < SET_STEPS_MAX) {
-		invert(census, &overlaps);
-	} else {
-		census->sharing[1] = 0;
-		for (size_t i = 0, holders; i < count; i += holders) {
-			holders = run_length(holdings + i, count - i);
-			census->sharing[1] += holders * holders / 2;
-		}
-		compare_pairs(census, holdings, count, &overlaps);
-	}
-	free(holdings);
-	return overlaps;
+	count_sets(census, places, count, 1);
+	if (census->steps >= SET_STEPS_MAX)
+		return false;
+	invert(census, overlaps);
+	return true;
 }
 
 struct overlaps overlaps_count(const struct population *population, bool by_address)
 {
+	size_t backend_count = population->service->backend_count;
 	__u16 *label_of =
-		by_address ? backends_by_address(population->service, &(size_t){ 0 }) : NULL;
+		by_address ? backends_by_address(population->service, &backend_count) : NULL;
 	struct census census = { allocate(population->plan->member_count + population->count,
 					  sizeof(__u16)),
 				 .shard_count = population->count };
-	struct overlaps overlaps;
+	struct overlaps overlaps = { 0 };
 
 	for (size_t i = 0; i < population->count; i++)
 		add_shard(&census, population_shard(population, i), label_of);
-	overlaps = take_census(&census);
+	if (likely_steps(&census, backend_count) > SET_STEPS_MAX ||
+	    !count_by_sets(&census, &overlaps))
+		compare_pairs(&census, &overlaps);
 	for (size_t j = 0; j <= SHARD_SIZE_MAX; j++)
 		if (overlaps.pairs[j])
 			overlaps.largest = j;

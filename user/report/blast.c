@@ -11,6 +11,29 @@ enum {
 	SIZES_TABULATED = 16
 };
 
+static double total(const double *shares, size_t count)
+{
+	double sum = 0;
+
+	FOR_EACH(share, shares, count)
+		sum += *share;
+	return sum;
+}
+
+/* Tenants that lose everything move to the rows that have a survivor. */
+static void add_rehashed(const struct population *population, const bool *failed, double *load)
+{
+	const struct service_config *service = population->service;
+	double *rows = population_load(
+		&(struct population){ service, population->plan, service->row_count }, failed);
+	double stranded = 1 - total(load, service->backend_count);
+	double open = total(rows, service->backend_count);
+
+	for (size_t i = 0; open > 0 && i < service->backend_count; i++)
+		load[i] += stranded * rows[i] / open;
+	free(rows);
+}
+
 /* The survivor that carries most afterwards, and how much more that is than it did. */
 static json_t *busiest_survivor(const struct population *population, const bool *failed)
 {
@@ -21,8 +44,10 @@ static json_t *busiest_survivor(const struct population *population, const bool 
 	json_t *report = NULL;
 	size_t busiest = 0;
 
+	if (service->when_shard_down == SHARD_DOWN_REHASH)
+		add_rehashed(population, failed, after);
 	for (size_t i = 0; i < service->backend_count; i++) {
-		if (after[i] <= 0)
+		if (failed[i] || before[i] <= 0)
 			continue;
 		worst_rise = fmax(worst_rise, after[i] / before[i] - 1);
 		if (after[i] / service->backends[i].weight > most) {

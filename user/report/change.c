@@ -78,7 +78,6 @@ json_t *change_report(const struct plan *old_plan, const struct plan *plan,
 			  "listed_flows_moved", comparison.flows / (double)(comparison.common ?: 1),
 			  "moved", comparison.moved, "added", comparison.added, "removed",
 			  comparison.removed, "keys_changed", comparison.rematched);
-	movement_free(&comparison.movement);
 	free(comparison.old_keys);
 	free(comparison.new_keys);
 	return report;

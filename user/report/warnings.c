@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "report/warnings.h"
 
+#include <math.h>
+
 #include "base/json.h"
 #include "base/memory.h"
 #include "plan/overlaps.h"
@@ -26,27 +28,44 @@ static void warn_of_zones(json_t *warnings, const struct service_config *service
 	}
 }
 
-static void warn_of_crowding(json_t *warnings, const struct service_config *service,
-			     const struct fleet *fleet, double possible)
+/* Up to max_overlap, each size has its own room: the shards of that size. Returns the fullest. */
+static double warn_of_repeats(json_t *warnings, const struct service_config *service,
+			      const struct fleet *fleet, const size_t *with_size)
 {
+	double fullest = 0;
+
+	for (size_t size = 1; size <= service->max_overlap; size++) {
+		double possible = with_size[size] ? fleet_shard_count(fleet, size) : 1;
+
+		if ((double)with_size[size] > possible)
+			warn(warnings,
+			     "there are %zu listed tenants and only %.0f different shards of %zu, so some share a whole one",
+			     with_size[size], possible, size);
+		else
+			fullest = fmax(fullest, (double)with_size[size] / possible);
+	}
+	return fullest;
+}
+
+static void warn_of_crowding(json_t *warnings, const struct service_config *service,
+			     const struct fleet *fleet)
+{
+	size_t with_size[SHARD_SIZE_MAX + 1] = { 0 };
 	unsigned int subset = service->max_overlap + 1;
-	double used = 0;
+	double guaranteed = 0, used;
 
 	FOR_EACH(tenant, service->tenants, service->tenant_count)
-		used += binomial(tenant->shard_size, subset);
-	used = used > 0 ? used / binomial((double)fleet->count, subset)
-			: (double)service->tenant_count / possible;
-	if (used > 1)
-		warn(warnings,
-		     "there are %zu listed tenants and only %.0f different shards, so some share a whole one",
-		     service->tenant_count, possible);
-	else if (used > CROWDED_SHARE)
+		with_size[tenant->shard_size]++;
+	for (unsigned int size = subset; size <= SHARD_SIZE_MAX && size <= fleet->count; size++)
+		guaranteed += (double)with_size[size] * binomial(size, subset) /
+			      binomial((double)fleet->count, subset);
+	used = fmax(guaranteed, warn_of_repeats(warnings, service, fleet, with_size));
+	if (used > CROWDED_SHARE)
 		warn(warnings,
 		     "listed tenants take %.0f%% of the room; above 10%%, one change moves many of them%s",
 		     100 * used,
-		     service->max_overlap < service->shard_size
-			     ? ", and removing a backend can leave no plan"
-			     : "");
+		     guaranteed > CROWDED_SHARE ? ", and removing a backend can leave no plan"
+						: "");
 }
 
 static void warn_of_weights(json_t *warnings, const struct service_config *service,
@@ -109,9 +128,10 @@ json_t *plan_warnings(const struct plan *plan, const struct service_config *serv
 	json_t *warnings = json_array();
 
 	warn_of_zones(warnings, service, fleet);
-	warn_of_shared_addresses(warnings, plan, service);
+	if (integer_at(report, "addresses") < integer_at(report, "backends"))
+		warn_of_shared_addresses(warnings, plan, service);
 	if (service->tenant_count && !service_has_groups(service))
-		warn_of_crowding(warnings, service, fleet, real_at(report, "possible_shards"));
+		warn_of_crowding(warnings, service, fleet);
 	if (service->unlisted == UNLISTED_HASH && rows_each < ROWS_PER_BACKEND_MIN)
 		warn(warnings,
 		     "a backend is in only about %zu rows, so unlisted load is uneven: up to %.2f times a share; more rows even it out",

@@ -67,12 +67,13 @@ static __always_inline const struct segment *find_listed(const struct layout *la
 	return segment;
 }
 
-/* Returns false for a key that the service drops. */
+/* Returns false for a key that the service drops. `listed` is whether any service has listed
+ * tenants. */
 static __always_inline bool find_shard(const struct layout *layout, enum key_kind key,
 				       const struct flow *flow, __u64 tenant_hash,
-				       struct shard *shard)
+				       const bool listed, struct shard *shard)
 {
-	if (unlikely(settings.has_listed_tenants)) {
+	if (listed) {
 		const struct segment *segment =
 			layout->directories_start ? find_listed(layout, key, flow) : NULL;
 
