@@ -60,7 +60,8 @@ def time_command(command: str, config: Path, expected_status: int) -> tuple[floa
     """Seconds, and peak resident MB."""
     began = time.monotonic()
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
-    pid = os.posix_spawn(RIFFLE, [RIFFLE, command, "-c", config], {}, file_actions=quiet)
+    words = [str(RIFFLE), command, "-c", str(config)]
+    pid = os.posix_spawn(RIFFLE, words, os.environ, file_actions=quiet)
     _, status, usage = os.wait4(pid, 0)
     if os.waitstatus_to_exitcode(status) != expected_status:
         raise RigError(f"`riffle {command}` did not exit with {expected_status}")

@@ -41,7 +41,8 @@ EXPORTS = {
     "header case": CLEAN.replace(HEADER, "NAME,Match,Shard Size,BackEnds"),
     "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "title": 'Tenants, as of "March,,\nExported 2024-03-01;by ops\n\n' + CLEAN,
-    "all at once": "\ufeffsep=;\r\nTenants;;;\r\n" + CLEAN.replace(",", " ; ").replace("\n", "\r\n"),
+    "all at once": "\ufeffsep=;\r\nTenants;;;\r\n"
+    + CLEAN.replace(",", " ; ").replace("\n", "\r\n"),
     "fraction": CLEAN.replace(",3,", ",3.0,"),
     "lists": CLEAN.replace("192.0.2.0/24", '"192.0.2.0/24,\n2001:db8:a::/48"'),
     "joined": "\n".join(["\ufeff" + HEADER, *ROWS[:2], "\ufeff" + HEADER, *ROWS[2:]]),
@@ -76,7 +77,7 @@ ABOVE = "this looks like a tenant, but the header is on line 2"
         ("source", "", 1, "there is no header row"),
         ("source", "acme,::1\n", 1, "there is no header row"),
         ("source", CLEAN.encode("utf-16"), 1, "the file has NUL bytes"),
-        ("source", CLEAN.encode("latin-1"), 4, "a tenant's name \"B?r & Co\" must be UTF-8"),
+        ("source", CLEAN.encode("latin-1"), 4, 'a tenant\'s name "B?r & Co" must be UTF-8'),
         ("source", "Title\nname,match,shardsize\n", 2, 'unknown column "shardsize"'),
         ("source", "name,match,Name\n", 1, "there are two columns named name"),
         ("source", "name,match\na,::1,::2\n", 2, 'cell 3, "::2", is under no column'),

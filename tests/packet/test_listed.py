@@ -5,7 +5,7 @@ import csv
 import os
 from collections import Counter
 from ipaddress import ip_network
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import pytest
@@ -188,7 +188,7 @@ def test_10000_consecutive_keys_overlap_as_random_ones_do(balancer, maker):
     balancer.start(web=service(names, shard_size=4))
     answers = balancer.agent.explain(f"10.0.{i >> 8}.{i & 255}" for i in range(10000))
     masks = [sum(1 << int(name[1:]) for name in answer["shard"]) for answer in answers]
-    neighbours = zip(masks, masks[1:], strict=False)
+    neighbours = pairwise(masks)
     for pairs, margin in (combinations(masks[::7], 2), 0.005), (neighbours, 0.015):
         shared = Counter((a & b).bit_count() for a, b in pairs)
         got = [shared[count] / shared.total() for count in range(3)]

@@ -11,7 +11,7 @@ struct overlap_guard;
 
 /* Fails if the service is too large to check in reasonable time and memory. */
 int guard_new(const struct secret *secret, const struct service_config *service,
-	      struct overlap_guard **guard, struct error *error);
+	      struct overlap_guard **result, struct error *error);
 void guard_free(struct overlap_guard *guard);
 
 /* Judges the last of `count` members of a shard of `size`. Those before it have been admitted. */
