@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rig import SECRET, Agent, Host, Rig, wait_until
+from rig import SECRET, Agent, Host, Node, Rig, wait_until
 from rig.nginx import Nginx
 from tenant_files import write_tenant_files
 from workloads import Services
@@ -16,6 +16,7 @@ def add_fleet(rig: Rig, balancer: Host, services: Services) -> None:
     balancer.connect("eth0", fleet, "eth0")
     balancer.add_addresses("eth0", "198.18.255.1/16", "2001:db8:b::ffff:1/64")
     fleet.add_addresses("eth0", *(f"{a}/{64 if ':' in a else 16}" for a in addresses))
+    Node(fleet, {}).attach("ipip", ["198.18.255.1", "2001:db8:b::ffff:1"])
     Nginx(fleet)
 
 

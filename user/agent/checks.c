@@ -4,16 +4,21 @@
 #include <search.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "agent/probe.h"
 #include "agent/probe_http.h"
+#include "agent/probe_stalls.h"
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "plan/health.h"
+#include "report/reasons.h"
 
 enum {
 	FIRST_PROBES_PER_MS = 8,
+	AWAIT_NEXT_HOP_MS = 10,
+	REASON_SIZE = 96,
 	OWN_FAULT_LOG_MS = 10 * SECOND_MS
 };
 
@@ -26,7 +31,8 @@ struct monitor {
 	__u16 *slots;
 	size_t slot_count;
 	bool in_rhythm;
-	char last_failure[64];
+	unsigned int awaited_ms;
+	char last_failure[REASON_SIZE];
 };
 
 struct checks {
@@ -46,6 +52,25 @@ static void schedule(struct monitor *monitor, unsigned int ms)
 	event_add(monitor->due, &delay);
 }
 
+static const struct backend_record *record_of(const struct monitor *monitor)
+{
+	return &monitor->checks->tables->backend_records[*monitor->slots];
+}
+
+static const char *reason_of(const struct monitor *monitor)
+{
+	static char text[2 * REASON_SIZE];
+	unsigned int hold_ms =
+		verdict_hold_ms(monitor->verdict, monitor->probe.target.check, monotonic_ms());
+
+	if (!hold_ms)
+		return monitor->last_failure;
+	snprintf(text, sizeof(text),
+		 "it is flapping, so it is held down for %u s more; its last failure: %s",
+		 (hold_ms + SECOND_MS - 1) / SECOND_MS, monitor->last_failure);
+	return text;
+}
+
 static void announce(struct monitor *monitor, __u32 slot)
 {
 	struct checks *checks = monitor->checks;
@@ -56,44 +81,101 @@ static void announce(struct monitor *monitor, __u32 slot)
 		return;
 	if (monitor->verdict.health == HEALTH_DOWN)
 		log_line("service \"%s\": backend \"%s\" is down: %s", service, record->name,
-			 monitor->last_failure);
+			 reason_of(monitor));
 	else if (record->health == HEALTH_DOWN)
 		log_line("service \"%s\": backend \"%s\" is up", service, record->name);
 	record->health = monitor->verdict.health;
 	checks->on_verdict(checks->context);
 }
 
-static void note_own_fault(struct checks *checks, const char *why)
+static void note_own_fault(struct monitor *monitor, const char *why)
 {
+	struct checks *checks = monitor->checks;
+
+	if (monitor->verdict.health == HEALTH_CHECKING)
+		snprintf(monitor->last_failure, REASON_SIZE, "cannot probe: %s", why);
 	if (monotonic_ms() - checks->own_fault_logged_ms < OWN_FAULT_LOG_MS)
 		return;
 	checks->own_fault_logged_ms = monotonic_ms();
 	log_line("cannot probe: %s; backends keep their health", why);
 }
 
-static void on_probe_done(struct probe *probe, enum probe_result result, const char *why)
+static void conclude(struct monitor *monitor, enum probe_result result, const char *why)
 {
-	struct monitor *monitor = (struct monitor *)probe;
+	const struct check_config *check = monitor->probe.target.check;
 	unsigned int wait_ms;
 
 	if (result == PROBE_FAILED)
 		snprintf(monitor->last_failure, sizeof(monitor->last_failure), "%s", why);
 	if (result == PROBE_VOID)
-		note_own_fault(monitor->checks, why);
+		note_own_fault(monitor, why);
 	else
-		monitor->verdict = verdict_after(monitor->verdict, probe->target.check,
-						 result == PROBE_PASSED);
+		monitor->verdict = verdict_after(monitor->verdict, check, result == PROBE_PASSED,
+						 monotonic_ms());
 	FOR_EACH(slot, monitor->slots, monitor->slot_count)
 		announce(monitor, *slot);
 	/* First probes go out together, for a quick start. A short wait then spreads them out. */
-	wait_ms = verdict_wait_ms(monitor->verdict, probe->target.check);
+	wait_ms = verdict_wait_ms(monitor->verdict, check);
 	schedule(monitor, monitor->in_rhythm ? wait_ms : randombytes_uniform(wait_ms));
 	monitor->in_rhythm = true;
+	monitor->awaited_ms = 0;
+}
+
+/* A backend that lacks the service address but routes sends the probe on, back to the balancer. */
+static bool was_answered_by_another(const struct monitor *monitor)
+{
+	const struct probe_detour *detour = &monitor->probe.detour;
+	const struct tables *tables = monitor->checks->tables;
+
+	if (record_of(monitor)->tunnelled ||
+	    !memcmp(detour->replier_mac, detour->headers.ethernet.h_dest, ETH_ALEN))
+		return false;
+	FOR_EACH_BACKEND(slot, tables, record_of(monitor)->service)
+		if (!memcmp(detour->replier_mac, tables->backends[slot].ethernet.h_dest, ETH_ALEN))
+			return true;
+	return false;
+}
+
+static void on_probe_done(struct probe *probe, enum probe_result result, const char *why)
+{
+	struct monitor *monitor = (struct monitor *)probe;
+	bool answered = probe->on_path &&
+			(result == PROBE_PASSED || (result == PROBE_FAILED && probe->refused));
+
+	if (answered && was_answered_by_another(monitor))
+		conclude(
+			monitor, PROBE_FAILED,
+			"it passed the probe on to another backend, so it lacks the service address");
+	else if (answered && probe->refused && probe->target.check->route == ROUTE_PATH_THEN_DIRECT)
+		probe_start(probe, NULL);
+	else
+		conclude(monitor, result, why);
+}
+
+/* This host may have no address of the service's family for the backend to answer. */
+static bool takes_path(const struct probe_target *target)
+{
+	return target->check->route != ROUTE_DIRECT &&
+	       address_family(&target->backend) == address_family(&target->service_address);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *context)
 {
-	probe_start(context);
+	struct monitor *monitor = context;
+	struct probe *probe = &monitor->probe;
+	enum reach reach = record_of(monitor)->reach;
+
+	if (!takes_path(&probe->target)) {
+		probe_start(probe, NULL);
+	} else if (reach == REACH_OK) {
+		probe_start(probe, &monitor->checks->tables->backends[*monitor->slots]);
+	} else if (reach == REACH_RESOLVING &&
+		   monitor->awaited_ms < MAX(probe->target.check->timeout_ms, SECOND_MS)) {
+		monitor->awaited_ms += AWAIT_NEXT_HOP_MS;
+		schedule(monitor, AWAIT_NEXT_HOP_MS);
+	} else {
+		conclude(monitor, PROBE_FAILED, reach_reason(reach));
+	}
 }
 
 static struct monitor *monitor_new(struct checks *checks, enum health health, unsigned int delay_ms)
@@ -124,8 +206,11 @@ static int compare_targets(const void *left, const void *right)
 {
 	const struct probe_target *a = left, *b = right;
 
-	return address_compare(&a->backend, &b->backend) ?: address_compare(&a->service_address, &b->service_address) ?:
-		check_compare(a->check, b->check);
+	int order = address_compare(&a->backend, &b->backend);
+
+	order = order ?: address_compare(&a->service_address, &b->service_address);
+	order = order ?: COMPARE(a->forward, b->forward);
+	return order ?: check_compare(a->check, b->check);
 }
 
 struct handover {
@@ -150,12 +235,49 @@ static struct monitor *monitor_for(struct checks *checks, struct handover *hando
 	return monitor;
 }
 
+static void follow_backend(struct checks *checks, struct handover *handover,
+			   const struct service_config *service, __u32 slot)
+{
+	const struct backend_record *record = &checks->tables->backend_records[slot];
+	struct probe_target target = { &service->check, record->address,
+				       service_address_for(service, &record->address),
+				       service->forward };
+	struct monitor *monitor = monitor_for(checks, handover, &target, record->health);
+
+	*APPEND(monitor->slots, monitor->slot_count) = slot;
+	checks->by_slot[slot] = monitor;
+}
+
+static bool needs_path(const struct config *config)
+{
+	FOR_EACH(service, config->services, config->service_count)
+		if (service->check.kind != CHECK_NONE && service->check.route != ROUTE_DIRECT)
+			return true;
+	return false;
+}
+
+int checks_prepare(struct checks *checks, unsigned int ifindex, const struct config *config,
+		   struct error *error)
+{
+	int err;
+
+	checks->prober.sources.ifindex = ifindex;
+	if (checks->prober.detours || !needs_path(config))
+		return 0;
+	err = detours_open(ifindex, &checks->prober.detours, error);
+	if (err)
+		error_prefix(error, "checks without \"direct: true\" need tc filters on %s: ",
+			     config->interface);
+	return err;
+}
+
 void checks_follow(struct checks *checks, struct tables *tables, const struct config *config)
 {
 	struct handover handover = { checks->monitors };
 
 	checks->monitors = NULL;
 	checks->tables = tables;
+	probe_sources_follow(&checks->prober.sources, config);
 	free(checks->by_slot);
 	checks->by_slot = allocate(tables->size.backends, sizeof(struct monitor *));
 	FOR_EACH_SERVICE(id, tables) {
@@ -164,29 +286,21 @@ void checks_follow(struct checks *checks, struct tables *tables, const struct co
 
 		if (service->check.kind == CHECK_NONE)
 			continue;
-		FOR_EACH_BACKEND(slot, tables, id) {
-			const struct backend_record *record = &tables->backend_records[slot];
-			struct probe_target target = { &service->check, record->address,
-						       service_address_for(service,
-									   &record->address) };
-			struct monitor *monitor =
-				monitor_for(checks, &handover, &target, record->health);
-
-			*APPEND(monitor->slots, monitor->slot_count) = slot;
-			checks->by_slot[slot] = monitor;
-		}
+		FOR_EACH_BACKEND(slot, tables, id)
+			if (address_is_unicast(&tables->backend_records[slot].address))
+				follow_backend(checks, &handover, service, slot);
 	}
 	tdestroy(handover.old_monitors, monitor_free);
 }
 
 const char *checks_last_failure(const struct checks *checks, __u32 slot)
 {
-	return checks->by_slot[slot] ? checks->by_slot[slot]->last_failure : "";
+	return checks->by_slot[slot] ? reason_of(checks->by_slot[slot]) : "";
 }
 
 struct checks *checks_new(struct event_base *base, void (*on_verdict)(void *), void *context)
 {
-	struct checks checks = { .prober.base = base,
+	struct checks checks = { .prober = { .base = base, .stalls = stalls_new(base) },
 				 .on_verdict = on_verdict,
 				 .context = context };
 
@@ -198,7 +312,13 @@ void checks_free(struct checks *checks)
 	if (!checks)
 		return;
 	tdestroy(checks->monitors, monitor_free);
+	/* An agent that never got to forward leaves no filter. */
+	if (checks->prober.detours && !checks->tables)
+		detours_detach(checks->prober.sources.ifindex, &(struct error){ "" });
+	detours_close(checks->prober.detours);
 	http_client_free(checks->prober.http);
+	stalls_free(checks->prober.stalls);
+	probe_sources_free(&checks->prober.sources);
 	free(checks->by_slot);
 	free(checks);
 }

@@ -11,8 +11,12 @@ struct checks;
 struct checks *checks_new(struct event_base *base, void (*on_verdict)(void *), void *context);
 void checks_free(struct checks *checks);
 
+/* Puts the tc filters on the interface, if this configuration is the first to need them. */
+int checks_prepare(struct checks *checks, unsigned int ifindex, const struct config *config,
+		   struct error *error);
+
 /* Follows a new generation. A backend whose check is unchanged keeps its rhythm and its streak. */
 void checks_follow(struct checks *checks, struct tables *tables, const struct config *config);
 
-/* Why the backend's last failed probe failed, or "". */
+/* What keeps the backend from being up, or "". It lasts until the next call. */
 const char *checks_last_failure(const struct checks *checks, __u32 slot);

@@ -9,6 +9,7 @@
 
 #include "base/state_file.h"
 #include "datapath/attach.h"
+#include "datapath/detours.h"
 
 #define SOCKET_FILE "control.sock"
 #define INTERFACE_FILE "interface.json"
@@ -86,7 +87,9 @@ int recall_interface(const char *state_dir, char interface[IFNAMSIZ], struct err
 
 int instance_detach(const char *state_dir, unsigned int ifindex, struct error *error)
 {
-	return detach_programs(ifindex, 0, error) ?:
+	int err = detach_programs(ifindex, 0, error) ?: detours_detach(ifindex, error);
+
+	return err ?:
 		       state_file_remove(state_dir, INTERFACE_FILE, error) ?:
 		       state_file_remove(state_dir, SOCKET_FILE, error);
 }

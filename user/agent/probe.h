@@ -2,9 +2,19 @@
 /* One attempt to check a backend. */
 #pragma once
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 
+#include "agent/probe_source.h"
+#include "datapath/detours.h"
 #include "plan/model.h"
+
+enum {
+	PROBE_REPLY_BYTES_MAX = 65536,
+	/* Shorter stalls of the agent lengthen a probe's timeout. After this, a server may hang up.
+	 */
+	PROBE_STALL_MS_MAX = 1000,
+};
 
 enum probe_result {
 	PROBE_PASSED,
@@ -12,18 +22,22 @@ enum probe_result {
 	PROBE_VOID, /* this host was at fault, so it says nothing of the backend */
 };
 
-struct http_client;
-
 /* What all probes share. */
 struct prober {
 	struct event_base *base;
 	struct http_client *http;
+	struct stalls *stalls;
+	struct probe_sources sources;
+	struct detours *detours; /* NULL until some check takes the path */
+	__u64 inspected_ms,
+		detached_ms; /* when the filters were last looked for, and last missing */
 };
 
 struct probe_target {
 	const struct check_config *check;
 	union address backend;
 	union address service_address;
+	unsigned int forward;
 };
 
 struct probe {
@@ -31,19 +45,29 @@ struct probe {
 	struct prober *prober;
 	void (*on_done)(struct probe *probe, enum probe_result result, const char *why);
 
+	bool on_path, enrolled, refused;
+	struct probe_key key;
+	struct probe_detour detour;
+
 	/* While it runs. */
 	int fd;
 	struct event *ready, *deadline;
-	__u64 deadline_ms;
+	__u64 started_ms, stalls_before_ms;
+	struct evbuffer *reply;
+	__u16 query_id;
 	void *request; /* libcurl's */
 	struct curl_slist *connect_to;
-	size_t body_bytes;
 };
 
-/* Calls on_done exactly once, possibly before it returns, unless the probe is cancelled. */
-void probe_start(struct probe *probe);
+/*
+ * Goes by the path that `headers` describe or, without them, directly. Calls on_done exactly once,
+ * possibly before it returns, unless the probe is cancelled.
+ */
+void probe_start(struct probe *probe, const struct backend *headers);
 void probe_cancel(struct probe *probe);
 
-/* For the kinds of probe to report with. */
+/* For the kinds of probe. */
+void probe_await(struct probe *probe, short what, event_callback_fn on_ready);
+bool probe_reply_has_expected(const struct probe *probe);
 void probe_finish(struct probe *probe, enum probe_result result, const char *why);
 void probe_finish_errno(struct probe *probe, int code);

@@ -7,15 +7,17 @@
 #include "base/duration.h"
 #include "base/memory.h"
 
-enum {
-	BODY_BYTES_MAX = 65536
-};
-
 struct http_client {
 	CURLM *multi;
 	struct event_base *base;
 	struct event *timer;
 };
+
+static bool is_own_fault(CURLcode code)
+{
+	return code == CURLE_OUT_OF_MEMORY || code == CURLE_SSL_CACERT_BADFILE ||
+	       code == CURLE_FAILED_INIT;
+}
 
 static void judge(struct probe *probe, CURLcode code)
 {
@@ -26,10 +28,12 @@ static void judge(struct probe *probe, CURLcode code)
 	curl_easy_getinfo(probe->request, CURLINFO_RESPONSE_CODE, &status);
 	snprintf(why, sizeof(why), "HTTP status %ld", status);
 	if (code != CURLE_OK && code != CURLE_WRITE_ERROR)
-		probe_finish(probe, code == CURLE_OUT_OF_MEMORY ? PROBE_VOID : PROBE_FAILED,
+		probe_finish(probe, is_own_fault(code) ? PROBE_VOID : PROBE_FAILED,
 			     curl_easy_strerror(code));
 	else if (wanted ? status != wanted : status < 200 || status >= 400)
 		probe_finish(probe, PROBE_FAILED, why);
+	else if (!probe_reply_has_expected(probe))
+		probe_finish(probe, PROBE_FAILED, "the body lacks the expected text");
 	else
 		probe_finish(probe, PROBE_PASSED, "");
 }
@@ -118,8 +122,24 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 {
 	struct probe *probe = context;
 
-	probe->body_bytes += count;
-	return probe->body_bytes > BODY_BYTES_MAX ? 0 : count;
+	if (evbuffer_add(probe->reply, bytes, count))
+		must_have(NULL);
+	return evbuffer_get_length(probe->reply) >= PROBE_REPLY_BYTES_MAX ? 0 : count;
+}
+
+/* A resumed session would skip the certificate, and every backend has the same name. */
+static void set_tls(CURL *request, const struct check_config *check)
+{
+	struct curl_blob authorities = { (void *)check->authorities.data, check->authorities.size,
+					 CURL_BLOB_COPY };
+
+	curl_easy_setopt(request, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+	curl_easy_setopt(request, CURLOPT_CAINFO, NULL);
+	curl_easy_setopt(request, CURLOPT_CAPATH, NULL);
+	curl_easy_setopt(request, CURLOPT_SSL_VERIFYPEER, authorities.len ? 1L : 0L);
+	curl_easy_setopt(request, CURLOPT_SSL_VERIFYHOST, authorities.len && check->host ? 2L : 0L);
+	if (authorities.len)
+		curl_easy_setopt(request, CURLOPT_CAINFO_BLOB, &authorities);
 }
 
 static void set_target(struct probe *probe)
@@ -129,7 +149,8 @@ static void set_target(struct probe *probe)
 		endpoint_text(&(struct endpoint){ probe->target.service_address, check->port });
 	struct address_text backend =
 		endpoint_text(&(struct endpoint){ probe->target.backend, check->port });
-	char *url = format_text("http://%s%s", check->host ?: service.text, check->path);
+	char *url = format_text("%s://%s%s", check->kind == CHECK_HTTPS ? "https" : "http",
+				check->host ?: service.text, check->path);
 	char *route = format_text("::%s", backend.text); /* so that the host is never looked up */
 
 	probe->connect_to = must_have(curl_slist_append(NULL, route));
@@ -146,8 +167,9 @@ void http_start(struct probe *probe)
 
 	prober->http = prober->http ?: client_new(prober->base);
 	probe->request = request = must_have(curl_easy_init());
-	probe->body_bytes = 0;
 	set_target(probe);
+	if (probe->target.check->kind == CHECK_HTTPS)
+		set_tls(request, probe->target.check);
 	curl_easy_setopt(request, CURLOPT_PRIVATE, probe);
 	curl_easy_setopt(request, CURLOPT_USERAGENT, "riffle");
 	curl_easy_setopt(request, CURLOPT_PROXY, "");

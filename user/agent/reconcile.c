@@ -95,6 +95,7 @@ int reconcile_plan(struct agent *agent, struct plan *plan, struct error *error)
 	struct generation *generation = NULL;
 	int err = serve_metrics(agent, &config->metrics, error);
 	err = err ?: prepare(agent, plan, &generation, error);
+	err = err ?: checks_prepare(agent->checks, agent->ifindex, config, error);
 	if (!err && (err = attach_generation(generation, agent->ifindex, error)))
 		error_prefix(error, "%s: ", config->interface);
 	if (err) {

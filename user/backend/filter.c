@@ -16,7 +16,7 @@ static int fail_to(const char *verb, const struct change *change, int err, struc
 
 static int inspect(const struct host *host, struct change *change, struct error *error)
 {
-	int fd = filter_open(change->ifindex, change->kind->variant);
+	int fd = filter_open(change->ifindex, change->kind->variant, FILTER_TUNNEL);
 
 	(void)host;
 	change->needed = true;
@@ -34,7 +34,8 @@ static int inspect(const struct host *host, struct change *change, struct error 
 static int make(const struct host *host, const struct change *change, struct error *error)
 {
 	enum filter_hook hook = change->kind->variant;
-	int err = filter_put(change->ifindex, hook, decapsulator_program(host->programs, hook));
+	int err = filter_put(change->ifindex, hook, FILTER_TUNNEL,
+			     decapsulator_program(host->programs, hook));
 
 	return err ? fail_to("add", change, err, error) : 0;
 }
@@ -42,8 +43,9 @@ static int make(const struct host *host, const struct change *change, struct err
 static int undo(const struct host *host, const struct change *change, struct error *error)
 {
 	enum filter_hook hook = change->kind->variant;
-	int err = change->replaced_fd >= 0 ? filter_put(change->ifindex, hook, change->replaced_fd)
-					   : filter_remove(change->ifindex, hook);
+	int err = change->replaced_fd >= 0
+			  ? filter_put(change->ifindex, hook, FILTER_TUNNEL, change->replaced_fd)
+			  : filter_remove(change->ifindex, hook, FILTER_TUNNEL);
 
 	(void)host;
 	return err ? fail_to("undo", change, err, error) : 0;

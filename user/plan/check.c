@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "plan/check.h"
 
 #include <string.h>
@@ -6,10 +6,37 @@
 #include "base/memory.h"
 #include "plan/model.h"
 
+static int compare_bytes(const struct bytes *a, const struct bytes *b)
+{
+	if (a->size != b->size)
+		return COMPARE(a->size, b->size);
+	return a->size ? memcmp(a->data, b->data, a->size) : 0;
+}
+
 int check_compare(const struct check_config *a, const struct check_config *b)
 {
-	return memcmp(a, b, offsetof(struct check_config, path)) ?: strcmp(a->path ?: "", b->path ?: "") ?:
-		strcmp(a->host ?: "", b->host ?: "");
+	int order = memcmp(a, b, offsetof(struct check_config, path));
+
+	order = order ?: strcmp(a->path ?: "", b->path ?: "");
+	order = order ?: strcmp(a->host ?: "", b->host ?: "");
+	order = order ?: compare_bytes(&a->send, &b->send);
+	order = order ?: compare_bytes(&a->expect, &b->expect);
+	return order ?: compare_bytes(&a->authorities, &b->authorities);
+}
+
+static bool takes(const struct listener_config *listener, unsigned int protocol, unsigned int port)
+{
+	return listener->protocol == protocol &&
+	       (!listener->endpoint.port || listener->endpoint.port == port);
+}
+
+bool service_listens_on(const struct service_config *service, unsigned int protocol,
+			unsigned int port)
+{
+	FOR_EACH(listener, service->listeners, service->listener_count)
+		if (takes(listener, protocol, port))
+			return true;
+	return false;
 }
 
 union address service_address_for(const struct service_config *service,
@@ -21,7 +48,7 @@ union address service_address_for(const struct service_config *service,
 	FOR_EACH(listener, service->listeners, service->listener_count) {
 		int fit = 2 * (address_family(&listener->endpoint.address) ==
 			       address_family(backend)) +
-			  (listener->endpoint.port == service->check.port);
+			  takes(listener, service->check.protocol, service->check.port);
 
 		if (fit > best_fit) {
 			best = listener->endpoint.address;

@@ -9,23 +9,49 @@ struct service_config;
 enum check_kind {
 	CHECK_NONE,
 	CHECK_TCP,
-	CHECK_HTTP
+	CHECK_HTTP,
+	CHECK_HTTPS,
+	CHECK_DNS,
+	CHECK_EXCHANGE, /* send and expect */
+};
+
+enum check_route {
+	ROUTE_PATH,   /* to the service address, as clients' packets go */
+	ROUTE_DIRECT, /* to the backend's own address */
+	/* For a port that clients do not use. A refusal proves the path as well as an answer does.
+	 */
+	ROUTE_PATH_THEN_DIRECT,
+};
+
+struct bytes {
+	const char *data;
+	size_t size;
 };
 
 struct check_config {
 	enum check_kind kind;
+	enum check_route route;
+	unsigned int protocol; /* IPPROTO_TCP or IPPROTO_UDP */
 	unsigned int port;
 	unsigned int status; /* 0 accepts 200 to 399 */
 	unsigned int interval_ms;
 	unsigned int timeout_ms;
+	unsigned int damping_ms;
 	unsigned int rise;
 	unsigned int fall;
-	unsigned int padding; /* the numbers are compared as bytes */
+	/* The numbers above are compared as bytes, so they must leave no padding. */
 	const char *path;
 	const char *host;
+	struct bytes send;	  /* for DNS, the whole query */
+	struct bytes expect;	  /* in the reply, or in an HTTP body */
+	struct bytes authorities; /* PEM */
 };
 
 int check_compare(const struct check_config *a, const struct check_config *b);
+
+/* Whether some listener takes that port, by number or as one of all ports. */
+bool service_listens_on(const struct service_config *service, unsigned int protocol,
+			unsigned int port);
 
 /* The service address that best stands for a check of that backend: its family, then its port. */
 union address service_address_for(const struct service_config *service,

@@ -23,7 +23,7 @@ const char *backend_reason(const struct backend_record *record, const char *fail
 	if (record->reach != REACH_OK)
 		return reach_reason(record->reach);
 	if (record->health == HEALTH_CHECKING)
-		return "waiting for its first check";
+		return *failure ? failure : "waiting for its first check";
 	if (record->health == HEALTH_DOWN)
 		return *failure ? failure : "it failed its check";
 	return record->weightless ? "its weight is 0" : "";

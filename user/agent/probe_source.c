@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "agent/probe_source.h"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+
+enum {
+	DISCARD_PORT = 9
+};
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return address_compare(a, b);
+}
+
+void probe_sources_free(struct probe_sources *sources)
+{
+	free(sources->service_addresses);
+	*sources = (struct probe_sources){ .ifindex = sources->ifindex };
+}
+
+void probe_sources_follow(struct probe_sources *sources, const struct config *config)
+{
+	probe_sources_free(sources);
+	FOR_EACH(service, config->services, config->service_count)
+		FOR_EACH(listener, service->listeners, service->listener_count)
+			*APPEND(sources->service_addresses, sources->service_address_count) =
+				listener->endpoint.address;
+	sort_array(sources->service_addresses, sources->service_address_count,
+		   sizeof(union address), compare_addresses);
+}
+
+static bool is_service_address(const struct probe_sources *sources, const union address *address)
+{
+	return bsearch(address, sources->service_addresses, sources->service_address_count,
+		       sizeof(*address), compare_addresses);
+}
+
+int socket_near_end(int fd, struct endpoint *near)
+{
+	union socket_address address = { .ipv6 = { 0 } };
+	int err = getsockname(fd, &address.any, &(socklen_t){ sizeof(address) }) ? -errno : 0;
+
+	*near = endpoint_from_socket(&address);
+	return err;
+}
+
+/* Connecting a UDP socket looks up the route, and sends nothing. */
+static int ask_kernel(const union address *backend, union address *source)
+{
+	union socket_address peer;
+	socklen_t size = endpoint_to_socket(&(struct endpoint){ *backend, DISCARD_PORT }, &peer);
+	int fd = socket(peer.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
+	struct endpoint near = { 0 };
+
+	if (fd < 0)
+		return -errno;
+	err = connect(fd, &peer.any, size) ? -errno : socket_near_end(fd, &near);
+	close(fd);
+	*source = near.address;
+	return err;
+}
+
+static bool is_usable(const struct ifaddrs *entry, int family, unsigned int ifindex)
+{
+	const union socket_address *address = (const void *)entry->ifa_addr;
+
+	return address && address->any.sa_family == family &&
+	       !(family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->ipv6.sin6_addr)) &&
+	       if_nametoindex(entry->ifa_name) == ifindex;
+}
+
+static int find_spare(const struct probe_sources *sources, int family, union address *spare)
+{
+	struct ifaddrs *all;
+
+	if (getifaddrs(&all))
+		return -errno;
+	*spare = (union address){ 0 };
+	for (const struct ifaddrs *entry = all; entry && !address_is_unicast(spare);
+	     entry = entry->ifa_next) {
+		union address address;
+
+		if (!is_usable(entry, family, sources->ifindex))
+			continue;
+		address = endpoint_from_socket((const void *)entry->ifa_addr).address;
+		if (!is_service_address(sources, &address))
+			*spare = address;
+	}
+	freeifaddrs(all);
+	return 0;
+}
+
+int probe_source_for(struct probe_sources *sources, const union address *backend,
+		     union address *source)
+{
+	typeof(*sources->spares) *spare = &sources->spares[address_is_ipv4(backend)];
+	int err = ask_kernel(backend, source);
+
+	if (err || !is_service_address(sources, source))
+		return err;
+	if (monotonic_ms() >= spare->expires_ms) {
+		err = find_spare(sources, address_family(backend), &spare->address);
+		spare->expires_ms = err ? 0 : monotonic_ms() + SECOND_MS;
+	}
+	if (address_is_unicast(&spare->address))
+		*source = spare->address;
+	return err;
+}
