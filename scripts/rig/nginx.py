@@ -11,7 +11,7 @@ daemon off;
 master_process off;
 user root;
 pid nginx.pid;
-events {}
+events { worker_connections 1000; }
 http {
     access_log off;
     client_max_body_size 0;
@@ -21,7 +21,7 @@ http {
     scgi_temp_path spool;
     uwsgi_temp_path spool;
     server {
-        listen 80;
+        listen 80 backlog=4096;
         listen [::]:80;
         root files;
         dav_methods PUT;

@@ -9,7 +9,7 @@ STOPWATCH := $(BUILD)/tests/bench/stopwatch
 bench:
 	@scripts/install-deps bench
 	@$(MAKE) --silent all $(STOPWATCH)
-	@RIFFLE=$(BUILD)/riffle PYTHONPATH=scripts /usr/bin/python3 tests/bench/bench.py \
+	@RIFFLE=$(BUILD)/riffle PYTHONPATH=scripts:tests/packet /usr/bin/python3 tests/bench/bench.py \
 		--stopwatch $(STOPWATCH) --workloads '$(WORKLOADS)' $(OTHERS)
 
 $(STOPWATCH).o: USER_FLAGS += $(BENCH_FLAGS)

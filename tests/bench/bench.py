@@ -13,7 +13,9 @@ from statistics import median
 from scapy.data import DLT_EN10MB
 from scapy.utils import wrpcap
 
+from health import HEALTH_WORKLOADS, report_health
 from rig import RIFFLE, RigError, interrupt_on_termination
+from table import print_row
 from testbed import start_fully, unstarted_agent
 from workloads import COMMAND_WORKLOADS, PACKET_WORKLOADS, START_WORKLOADS, Services, Workload
 
@@ -68,10 +70,6 @@ def time_command(command: str, config: Path, expected_status: int) -> tuple[floa
     return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
 
 
-def print_row(name: str, *cells: str) -> None:
-    print(f"{name:<12}", *(f"{cell:>16}" for cell in cells), flush=True)
-
-
 def report_packets(stopwatch: Path, names: list[str], others: dict[str, str]) -> None:
     speed = f", and speed over {next(iter(others))}" if others else ""
     print(f"\nMedian ns per packet on one CPU, less the floor{speed}")
@@ -105,7 +103,7 @@ def report_commands(names: list[str]) -> None:
 
 
 def workload_names(text: str) -> list[str]:
-    known = [*PACKET_WORKLOADS, *START_WORKLOADS, *COMMAND_WORKLOADS]
+    known = [*PACKET_WORKLOADS, *START_WORKLOADS, *COMMAND_WORKLOADS, *HEALTH_WORKLOADS]
     names = text.replace(",", " ").split()
     for name in names:
         if name not in known:
@@ -137,6 +135,7 @@ def main() -> None:
             report_starts(names)
         if names := [name for name in arguments.workloads if name in COMMAND_WORKLOADS]:
             report_commands(names)
+        report_health(arguments.workloads)
     except RigError as error:
         sys.exit(f"bench: {error}")
     except (subprocess.CalledProcessError, KeyboardInterrupt):

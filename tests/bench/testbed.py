@@ -10,7 +10,7 @@ from tenant_files import write_tenant_files
 from workloads import Services
 
 
-def add_fleet(rig: Rig, balancer: Host, services: Services) -> None:
+def add_fleet(rig: Rig, balancer: Host, services: Services) -> Host:
     addresses = {address for each in services.values() for address in each["backends"]}
     fleet = rig.host("fleet")
     balancer.connect("eth0", fleet, "eth0")
@@ -18,18 +18,25 @@ def add_fleet(rig: Rig, balancer: Host, services: Services) -> None:
     fleet.add_addresses("eth0", *(f"{a}/{64 if ':' in a else 16}" for a in addresses))
     Node(fleet, {}).attach("ipip", ["198.18.255.1", "2001:db8:b::ffff:1"])
     Nginx(fleet)
+    return fleet
+
+
+@contextmanager
+def agent_and_fleet(services: Services) -> Iterator[tuple[Agent, Host]]:
+    """On a new balancer, which knows no neighbour yet."""
+    with Rig() as rig:
+        balancer = rig.host("balancer")
+        fleet = add_fleet(rig, balancer, services)
+        write_tenant_files(services, balancer.directory)
+        config = {"interface": "eth0", "secret": SECRET, "services": services}
+        # A program under the dispatcher cannot be tail called.
+        yield Agent(balancer, config, env={"LIBXDP_SKIP_DISPATCHER": "1"}), fleet
 
 
 @contextmanager
 def unstarted_agent(services: Services) -> Iterator[Agent]:
-    """On a new balancer, which knows no neighbour yet."""
-    with Rig() as rig:
-        balancer = rig.host("balancer")
-        add_fleet(rig, balancer, services)
-        write_tenant_files(services, balancer.directory)
-        config = {"interface": "eth0", "secret": SECRET, "services": services}
-        # A program under the dispatcher cannot be tail called.
-        yield Agent(balancer, config, env={"LIBXDP_SKIP_DISPATCHER": "1"})
+    with agent_and_fleet(services) as (agent, _):
+        yield agent
 
 
 def start_fully(agent: Agent) -> None:

@@ -95,6 +95,18 @@ START_WORKLOADS: dict[str, Services] = {
     "start-1m": route53("1m"),
 }
 
+# With fall: 1, any failed probe is a verdict.
+PROBE_WORKLOADS: dict[str, Services] = {
+    "probe-tcp": {"web": service(WEB, backends=BIG_FLEET, check={"fall": 1})},
+    "probe-http": {"web": service(WEB, backends=BIG_FLEET, check={"http": "/who", "fall": 1})},
+}
+
+# The services that keep the agent busy while one more backend fails and recovers.
+VERDICT_WORKLOADS: dict[str, Services] = {
+    "verdict-256": START_WORKLOADS["start-http"],
+    "verdict-2048": PROBE_WORKLOADS["probe-http"],
+}
+
 # Each is a command that reads the configuration, and the exit status that it must give.
 COMMAND_WORKLOADS: dict[str, tuple[str, Services, int]] = {
     "check-100k": ("check", route53("100k"), 0),

@@ -136,7 +136,7 @@ def test_stock_linux_tunnels_accept_the_packets(rig, outer):
     node = site.add_bare_backend("stock")
     node.host.add_addresses("lo", *SERVICE_ADDRESSES.values())
     node.host.run("sh", "-ec", STOCK_TUNNELS[outer])
-    site.start(check="none")
+    site.start(check={"http": "/who", "timeout": "10s"})
     body = site.client.host.directory / "upload"
     body.write_bytes(TEN_MEGABYTES[:100_000])
     for version in (4, 6):
