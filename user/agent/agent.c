@@ -127,9 +127,12 @@ static struct event_base *new_event_base(void)
 	/* The default clock ticks as slowly as 10 ms, which would delay every verdict. */
 	event_config_set_flag(config,
 			      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+	event_config_set_max_dispatch_interval(config, NULL, NEW_PROBES_PER_POLL,
+					       PRIORITY_NEW_PROBES);
 	base = event_base_new_with_config(config);
+	event_base_priority_init(must_have(base), EVENT_PRIORITIES);
 	event_config_free(config);
-	return must_have(base);
+	return base;
 }
 
 int agent_run(const char *config_path, const char *state_dir, struct error *error)

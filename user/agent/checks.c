@@ -188,6 +188,7 @@ static struct monitor *monitor_new(struct checks *checks, enum health health, un
 		.due = must_have(evtimer_new(checks->prober.base, on_due, monitor)),
 		.verdict.health = health,
 	};
+	event_priority_set(monitor->due, PRIORITY_NEW_PROBES);
 	schedule(monitor, delay_ms);
 	return monitor;
 }

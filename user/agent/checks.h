@@ -6,6 +6,13 @@
 
 #include "datapath/tables.h"
 
+/* Starting probes is the loop's least urgent work, so that a burst of them delays no verdict. */
+enum {
+	EVENT_PRIORITIES = 3, /* libevent gives other events the middle one */
+	PRIORITY_NEW_PROBES = 2,
+	NEW_PROBES_PER_POLL = 4
+};
+
 struct checks;
 
 struct checks *checks_new(struct event_base *base, void (*on_verdict)(void *), void *context);
