@@ -3,6 +3,7 @@
 
 import json
 import time
+from typing import Any
 
 from deployment import SERVICE, Deployment
 from rig import SERVICE_ADDRESSES, Rig, wait_until
@@ -24,7 +25,7 @@ def listeners(protocol: str, port: int) -> list[str]:
     return [f"{protocol}://{endpoint(address, port)}" for address in SERVICE_ADDRESSES.values()]
 
 
-def apply(site: Deployment, check: object, **settings: object) -> None:
+def apply(site: Deployment, check: object, **settings: Any) -> None:
     """Starts the agent with this check, or reloads it."""
     site.configure(check={**QUICK, **check} if isinstance(check, dict) else check, **settings)
     if hasattr(site.agent, "process") and site.agent.process.running:

@@ -3,6 +3,7 @@
 
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -20,7 +21,9 @@ static int compare_addresses(const void *a, const void *b)
 void probe_sources_free(struct probe_sources *sources)
 {
 	free(sources->service_addresses);
-	*sources = (struct probe_sources){ .ifindex = sources->ifindex };
+	sources->service_addresses = NULL;
+	sources->service_address_count = 0;
+	memset(sources->spares, 0, sizeof(sources->spares));
 }
 
 void probe_sources_follow(struct probe_sources *sources, const struct config *config)
