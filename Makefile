@@ -5,13 +5,15 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libbpf libxdp yaml-0.1 libevent_core libevent_extra libcurl libmnl jansson libsodium libcares
+LIBRARIES := libbpf libxdp yaml-0.1 libevent_core libevent_extra libcurl libmnl jansson libsodium \
+	libcares
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 # Callbacks have the parameters that their libraries give them, and tables leave out zeroes.
 WARNINGS += -Wno-unused-parameter -Wno-missing-field-initializers
 USER_FLAGS := -std=gnu11 -D_GNU_SOURCE -fopenmp-simd $(WARNINGS) -Iinclude -Iuser -isystem $(BUILD)/bpf \
 	$(shell pkg-config --cflags $(LIBRARIES))
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g -Wall -Wextra -Werror -Iinclude \
+	-Wno-missing-field-initializers \
 	-idirafter /usr/include/$(shell $(CC) -dumpmachine)
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -lcsv -lm
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -31,7 +33,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 
 all: $(BUILD)/riffle
 
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS) $(BUILD)/tests/model/model
 
 clean:
 	rm -rf $(BUILD)
@@ -64,6 +66,11 @@ $(BUILD)/sanitized/libriffle.a: $(SANITIZED_OBJECTS) $(UNIT_SUPPORT)
 $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libriffle.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+
+# Without sanitizers, since it sends millions of packets.
+$(BUILD)/tests/model/model: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/model/*.c)) \
+		$(filter-out %/cli/main.o,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 include tests/bench/bench.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

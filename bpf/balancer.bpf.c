@@ -4,9 +4,7 @@
 
 #include "encapsulate.h"
 #include "parse.h"
-#include "riffle/stage/key.h"
-#include "riffle/stage/pick.h"
-#include "riffle/stage/row.h"
+#include "pin.h"
 #include "riffle/stage/service.h"
 #include "too_big.h"
 
@@ -17,8 +15,7 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	enum outcome outcome = parse(packet, ipv6);
 	const struct service *service;
 	const struct backend *backend;
-	__u64 hash, tenant_hash;
-	struct shard shard;
+	__u64 hash;
 
 	if (outcome != CONTINUE)
 		return outcome;
@@ -30,13 +27,15 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	if (outcome != CONTINUE)
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
-	tenant_hash = hash_tenant(service, &packet->flow, hash);
-	if (unlikely(!find_shard(&service->layout, service->key, &packet->flow, tenant_hash, listed,
-				 &shard)))
-		return OUTCOME_UNLISTED;
-	backend = pick(service, shard, tenant_hash, hash, &packet->backend);
-	if (unlikely(!backend))
-		return OUTCOME_SHARD_DOWN;
+	backend = settled_backend(service, &packet->flow, hash, listed, &packet->backend);
+	if (unlikely(!backend)) {
+		int slot = steer_packet(packet->context, packet->service);
+
+		packet->backend = slot;
+		if (slot <= NO_BACKEND || !(backend = LOOKUP(backends, packet->backend)) ||
+		    !backend->largest_packet_bytes)
+			return slot == DROPPED_AS_UNLISTED ? OUTCOME_UNLISTED : OUTCOME_SHARD_DOWN;
+	}
 	if (unlikely(packet->ip_bytes > backend->largest_packet_bytes))
 		return refuse_too_big(packet->context, ipv6, backend->largest_packet_bytes);
 	return encapsulate(packet, backend, hash >> 32);

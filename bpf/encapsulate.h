@@ -76,6 +76,19 @@ static __always_inline bool same_mac(const void *a, const void *b)
 	       *(const __u16 *)a == *(const __u16 *)b;
 }
 
+static __always_inline enum outcome readdress(struct xdp_md *context, const struct backend *backend)
+{
+	struct ethhdr *ethernet = frame_start(context);
+
+	if (unlikely((void *)(ethernet + 1) > frame_end(context)))
+		return OUTCOME_MALFORMED;
+	/* Another balancer sent it and a switch flooded it. With no hop count, it would circle. */
+	if (unlikely(same_mac(ethernet->h_dest, backend->ethernet.h_dest)))
+		return OUTCOME_NOT_OURS;
+	copy_words(ethernet, &backend->ethernet, 2 * ETH_ALEN);
+	return OUTCOME_FORWARDED;
+}
+
 static __always_inline enum outcome encapsulate(const struct packet *packet,
 						const struct backend *backend, __u32 entropy)
 {
@@ -86,9 +99,5 @@ static __always_inline enum outcome encapsulate(const struct packet *packet,
 		return tunnel(packet, backend, entropy, packet->flow.ipv6);
 	if (unlikely(tunnel_type))
 		return tunnel(packet, backend, entropy, !packet->flow.ipv6);
-	/* Another balancer sent it and a switch flooded it. With no hop count, it would circle. */
-	if (unlikely(same_mac(packet->ip - ETH_HLEN, backend->ethernet.h_dest)))
-		return OUTCOME_NOT_OURS;
-	copy_words(packet->ip - ETH_HLEN, &backend->ethernet, 2 * ETH_ALEN);
-	return OUTCOME_FORWARDED;
+	return readdress(packet->context, backend);
 }

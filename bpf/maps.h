@@ -21,7 +21,7 @@ TABLES(X)
 /* The barriers hide the placeholder's size, and keep the checked register as the one used. */
 #define LOOKUP(table, index) \
 	({ \
-		const typeof(*(table)) *entry_ = NULL; \
+		typeof(*(table)) *entry_ = NULL; \
 		__u64 index_ = (index); \
 \
 		asm("" : "+r"(index_)); \
@@ -50,6 +50,21 @@ struct {
 	__type(key, __u32);
 	__type(value, struct count);
 } backend_counts SEC(".maps");
+
+/* Never an LRU map: a live pin must not be evicted. The loader sets the size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, struct flow);
+	__type(value, struct pin);
+} pins SEC(".maps");
+
+/* Of struct pin_news, for the agent to pass to its peers. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 20);
+} pin_news SEC(".maps");
 
 /* A global function: out of the fast path's way, and verified once however often it is called. */
 #define SLOW_PATH __attribute__((noinline))

@@ -16,7 +16,9 @@ struct flow {
 	};
 	__u8 protocol;
 	bool ipv6; /* a constant in each copy of the inlined stages */
+	__u16 padding;
 };
+_Static_assert(sizeof(struct flow) == 40, "the key of a pin, so part of the map format");
 
 static __always_inline __u64 flow_hash(const volatile struct hash_key *key, const struct flow *flow)
 {

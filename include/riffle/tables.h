@@ -3,11 +3,11 @@
  * The map format.
  *
  * A generation is one loaded program and tables of exactly the size that its configuration needs.
- * It goes live when the program is swapped, which is atomic. Only the counters pass from one
+ * It goes live when the program is swapped, which is atomic. Counters and pins pass from one
  * generation to the next, so service ids and backend slots keep their meaning across generations.
  *
- * Health changes too often for that. It lives in views: a view is one bit in every backend of a
- * service. The agent writes an unused view, and then switches the service to it with one store.
+ * Health changes too often for that. It lives in views: a view is one bit position in every backend
+ * of a service. The agent writes an unused view, and switches the service's phase with one store.
  */
 #pragma once
 
@@ -18,6 +18,7 @@
 #include "riffle/address.h"
 #include "riffle/hash.h"
 #include "riffle/outcome.h"
+#include "riffle/pin.h"
 
 enum {
 	MAP_FORMAT_VERSION = 1,
@@ -27,18 +28,29 @@ enum {
 	BACKEND_SLOTS = 32768,
 	NO_SERVICE = 0,
 	NO_BACKEND = 0,
+	DROPPED_AS_UNLISTED = -1, /* in place of a slot */
 
 	SHARD_SIZE_MAX = 64,
 	LISTENER_PROBES = 4,
 	POSITION_BITS = 12,
 	TARGET_BITS = 25,
-	VIEWS = 32,
+	VIEWS = 16,
+	LAYOUTS = 5, /* the configuration's, home's and settling's, and two that a peer brings */
+	DIGEST_BYTES = 16,
 	NAME_SIZE = 256,
 	IPV6_SOURCE_PREFIX_LENGTH = 56,
 };
 
 /* X(name, type of an entry). */
-#define TABLES(X) \
+#define TABLES(X) OWN_TABLES(X) LASTING_TABLES(X)
+
+/* Those that pass from one generation to the next. */
+#define LASTING_TABLES(X) \
+	X(pin_clock, struct pin_clock) \
+	X(pin_troubles, struct pin_trouble) \
+	X(pin_marks, __u64)
+
+#define OWN_TABLES(X) \
 	X(listeners, struct listener) \
 	X(services, struct service) \
 	X(members, __u8) \
@@ -64,13 +76,15 @@ struct program_settings {
 	__u8 listener_shift;
 	bool has_all_ports_listener;
 	bool has_listed_tenants;
-	__u8 padding;
+	bool has_peers;
+	__u32 max_pins;
+	__u32 padding;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
 	struct table_sizes size; /* last, so that tables can be added */
 };
-_Static_assert(__builtin_offsetof(struct program_settings, size) == 48, "part of the map format");
+_Static_assert(__builtin_offsetof(struct program_settings, size) == 56, "part of the map format");
 
 /* An open-addressed table, built so that each listener is within LISTENER_PROBES of its place. */
 struct listener {
@@ -110,8 +124,7 @@ struct layout {
 	__u32 members_start;
 	__u32 slots_start;
 	__u32 row_count;
-	__u32 directories_start; /* that for narrow keys, then that for IPv6; 0 if no tenant is
-				    listed */
+	__u32 directories_start; /* for narrow keys, then for IPv6; 0 with no listed tenant */
 	/* A short cut past the first word of IPv6, for the /32 that has the most tenants. */
 	__u32 fullest_word;
 	__u32 fullest_directory; /* from directories_start; 0 if there is none */
@@ -121,18 +134,54 @@ struct layout {
 	bool drops_unlisted;
 };
 
-struct service {
+/* A complete way of hashing flows to backends. */
+struct mapping {
+	__u8 layout;
 	__u8 view;
+};
+
+/*
+ * A flow with no pin is where `home` hashes it. A new flow goes where `next` does, which follows
+ * the configuration and health at once. `settling` is an earlier `next`: every flow that it would
+ * move is pinned when seen, so after an idle timeout it can become home and move none.
+ */
+union phase {
+	struct {
+		struct mapping home, settling;
+		__u8 next_view;	    /* its layout is always 0 */
+		bool may_have_pins; /* always, if the three differ */
+		__u16 views;	    /* a mask of the three */
+	};
+	__u64 word;
+};
+
+static __always_inline struct mapping next_mapping(union phase phase)
+{
+	return (struct mapping){ 0, phase.next_view };
+}
+
+static __always_inline bool mapping_equal(struct mapping a, struct mapping b)
+{
+	return a.layout == b.layout && a.view == b.view;
+}
+
+/* Where each mapping sends one flow: a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
+struct placement {
+	int home, settling, next;
+};
+
+struct service {
+	union phase phase;
 	enum key_kind key;
+	bool has_default_key; /* source, by /32 and /56 */
 	__u16 id;
 	__u32 ipv4_mask; /* the bits of an address that make the tenant, in host order */
 	__u64 ipv6_mask[2];
-	struct layout layout;
-	bool has_default_key; /* source, by /32 and /56 */
-	__u8 padding[11];
+	struct layout layouts[LAYOUTS];
 	__u16 last_resort[VIEWS]; /* some backend that serves in that view, or NO_BACKEND */
+	__u8 padding[52];
 };
-_Static_assert(sizeof(struct service) == 128, "part of the map format");
+_Static_assert(sizeof(struct service) == 256, "part of the map format");
 
 /*
  * Listed tenants are found 32 bits of the key at a time. A directory cuts the values of one word
@@ -168,12 +217,20 @@ struct positions {
 	__u8 position[1 << POSITION_BITS];
 };
 
+/* What a backend is good for in a view. A shard's flows go to its members of the highest level. */
+enum level {
+	LEVEL_NONE,
+	LEVEL_HOLDING, /* it fails its check */
+	LEVEL_STANDBY, /* it is drained, but a shard has nobody else */
+	LEVEL_SERVING,
+};
+
 /* All that a packet needs of its backend, in one cache line. */
 struct backend {
-	struct ethhdr ethernet; /* h_proto is the tunnel's, or 0 for l2 */
-	__u16 largest_packet_bytes;
-	__u32 serving; /* by view: takes new flows */
-	__u32 holding; /* by view: would be serving, but for its check */
+	struct ethhdr ethernet;		 /* h_proto is the tunnel's, or 0 for l2 */
+	__u16 largest_packet_bytes;	 /* 0 until it has headers */
+	__u16 holding, standby, serving; /* by view: it has at least that level */
+	bool failed, drained;		 /* now, whatever the view */
 	/* Complete but for what varies by packet, which is 0, also in the checksum. */
 	union {
 		struct iphdr ipv4;
@@ -182,6 +239,14 @@ struct backend {
 };
 _Static_assert(sizeof(struct backend) == 64, "part of the map format");
 
+/* How much of each table a layout takes, so that it can be copied. */
+struct layout_record {
+	__u8 digest[DIGEST_BYTES]; /* equal on every balancer for layouts that are alike */
+	__u32 members, slots, directories, buckets, segments; /* no members if it is unused */
+	__u32 buckets_start, segments_start;
+	__u32 largest_shard;
+};
+
 /*
  * No packet reads the records. They hold what the agent knows, so that the next agent and bpftool
  * find it in the kernel. Counters are never reset: a record says what to add to the kernel's.
@@ -189,11 +254,23 @@ _Static_assert(sizeof(struct backend) == 64, "part of the map format");
 struct service_record {
 	char name[NAME_SIZE]; /* empty if the id is free */
 	struct outcome_counts count_offsets;
-	__u16 first_backend; /* its backends are chained in order of name */
-	bool open;	     /* every backend has had its first verdict */
-	__u8 padding[5];
+	struct layout_record layouts[LAYOUTS];
+	/* Among peers the oldest history wins, and then the most changes of home and settling. */
+	__u64 origin_ms; /* by the wall clock */
+	__u64 epoch;	 /* 0 until it has a home */
+	/* By the pin clock. */
+	__u64 unsettled_since_ms;
+	__u64 settling_since_ms;
+	__u64 may_pin_until_ms;
+	__u64 swept_ms;			/* when the last whole sweep of the pins began */
+	__u32 tcp_idle_ms, udp_idle_ms; /* 0 with no such listener */
+	__u16 first_backend; /* of a chain: the configured ones by name, then the departed */
+	__u8 last_view;
+	bool open;    /* every backend has had its first verdict */
+	bool follows; /* a peer decides home and settling */
+	__u8 padding[3];
 };
-_Static_assert(sizeof(struct service_record) == 776, "part of the map format");
+_Static_assert(sizeof(struct service_record) == 1072, "part of the map format");
 
 enum __attribute__((packed)) health {
 	HEALTH_CHECKING,
@@ -203,7 +280,9 @@ enum __attribute__((packed)) health {
 
 enum __attribute__((packed)) reach {
 	REACH_RESOLVING,
+	REACH_NAMING,
 	REACH_OK,
+	REACH_NO_NAME,
 	REACH_NO_ROUTE,
 	REACH_OTHER_INTERFACE,
 	REACH_OWN_HOST,
@@ -212,16 +291,30 @@ enum __attribute__((packed)) reach {
 	REACH_NO_NEIGHBOUR,
 };
 
+enum __attribute__((packed)) standing {
+	STANDING_CONFIGURED,
+	STANDING_DEPARTED, /* removed here, or a peer's, and it may still have flows */
+	STANDING_GONE,	   /* it has none, and a later generation frees its slot */
+};
+
 struct backend_record {
 	char name[NAME_SIZE];
-	union address address;
+	union address address;	/* 0 until a DNS name has an answer */
+	union address resolved; /* the latest answer, which the next generation will use */
 	union address next_hop;
 	struct count count_offset;
-	__u16 service; /* NO_SERVICE if the slot is free */
+	__u64 used_ms;		/* by the pin clock: when it could last have been given a flow */
+	__u64 drain_changed_ms; /* by the wall clock; among peers the latest wins */
+	__u32 pins;		/* at the last sweep */
+	__u16 service;		/* NO_SERVICE if the slot is free */
+	__u16 next_backend;
 	enum health health;
 	enum reach reach;
+	enum standing standing;
 	bool tunnelled;
 	bool weightless;
-	__u16 next_backend;
+	bool drained;
+	bool nameless; /* its DNS name has vanished, or never had an answer */
+	__u8 padding;
 };
-_Static_assert(sizeof(struct backend_record) == 312, "part of the map format");
+_Static_assert(sizeof(struct backend_record) == 352, "part of the map format");

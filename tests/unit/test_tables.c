@@ -2,23 +2,23 @@
 /* Building tables: positions, and what carries over from one generation to the next. */
 
 #include "datapath/decide.h"
+#include "datapath/transit.h"
 #include "datapath/views.h"
 #include "fixture.h"
 
-static struct tables build(struct plan *plan, const struct tables *previous,
-			   const struct counts *counts)
+static struct tables build(struct plan *plan)
 {
 	struct tables tables;
 
-	tables_build(&tables, plan, previous ?: &(struct tables){ 0 }, counts);
+	assert_int_equal(tables_build(&tables, plan, &(struct history){ 0 }, &(struct error){ "" }),
+			 0);
 	plan_free(plan);
 	return tables;
 }
 
 static void positions_are_even_and_consistent(void **state)
 {
-	struct tables tables =
-		build(PLAN(.backends = 64, .shard_size = 64, .more = "rows: 1"), NULL, NULL);
+	struct tables tables = build(PLAN(.backends = 64, .shard_size = 64, .more = "rows: 1"));
 
 	for (unsigned int size = 2; size <= 64; size++) {
 		unsigned int buckets[64] = { 0 };
@@ -41,12 +41,12 @@ static void both_widths_of_member_give_the_planned_row(void **state)
 {
 	for (unsigned int backends = 256; backends <= 257; backends++) {
 		struct plan *plan = PLAN(.backends = backends, .shard_size = 3);
-		struct tables tables =
-			build(PLAN(.backends = backends, .shard_size = 3), NULL, NULL);
+		struct tables tables = build(PLAN(.backends = backends, .shard_size = 3));
 
 		for (__u32 source = 0; source < 5000; source++) {
 			struct decision decision =
-				decide(&tables, 1, &(struct flow){ address_from_ipv4(source) });
+				decide(&tables, 1, &(struct flow){ address_from_ipv4(source) },
+				       NO_BACKEND);
 
 			for (size_t i = 0; i < 3; i++) {
 				__u16 index = plan->services->members[3 * decision.row + i];
@@ -62,15 +62,14 @@ static void both_widths_of_member_give_the_planned_row(void **state)
 
 static void a_service_opens_only_when_all_have_a_verdict(void **state)
 {
-	struct tables tables =
-		build(PLAN(.backends = 2, .shard_size = 2, .more = "rows: 1"), NULL, NULL);
+	struct tables tables = build(PLAN(.backends = 2, .shard_size = 2, .more = "rows: 1"));
 
 	tables.backend_records[1].health = HEALTH_UP;
 	tables.backend_records[1].reach = REACH_OK;
-	views_publish(&tables);
+	transit_publish(&tables);
 	assert_false(views_are_open(&tables) || views_is_serving(&tables, 1));
 	tables.backend_records[2].health = HEALTH_DOWN;
-	views_publish(&tables);
+	transit_publish(&tables);
 	assert_true(views_are_open(&tables) && views_is_serving(&tables, 1));
 	assert_false(views_is_serving(&tables, 2));
 	tables_free(&tables);

@@ -8,6 +8,11 @@
 
 #include "agent/checks.h"
 #include "agent/instance.h"
+#include "agent/names.h"
+#include "agent/reload.h"
+#include "agent/service_routes.h"
+#include "agent/upkeep.h"
+#include "peers/peers.h"
 #include "agent/next_hops.h"
 #include "agent/reconcile.h"
 #include "agent/requests.h"
@@ -23,10 +28,8 @@ static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
 static void on_signal(evutil_socket_t number, short what, void *context)
 {
 	struct agent *agent = context;
-	struct error error;
-
 	if (number == SIGHUP) {
-		reconcile_reload(agent, &error);
+		reload_request(agent->reloader, NULL, false);
 		return;
 	}
 	log_line("exiting; forwarding goes on until `riffle detach`");
@@ -83,13 +86,19 @@ static int adopt(struct agent *agent, struct error *error)
 	return generation_adopt(attachment.program_id, &agent->generation, error);
 }
 
-static int start(struct agent *agent, struct error *error)
+static int start(struct agent *agent, bool force, struct error *error)
 {
 	struct plan *plan;
 	int err = config_load(agent->config_path, progress_bar, &plan, error);
 
 	agent->publish = must_have(evtimer_new(agent->base, reconcile_views, agent));
 	agent->checks = checks_new(agent->base, reconcile_soon, agent);
+	agent->upkeep = upkeep_new(agent);
+	agent->reloader = reloader_new(agent);
+	agent->names = names_new(agent);
+	agent->peers =
+		peers_new(agent->base, (struct peers_host){ agent, reconcile_rebuild,
+							    reconcile_drains, upkeep_sweep_soon });
 	err = err ?: claim(agent, plan->config->interface, error);
 	err = err
 		      ?: control_open(agent->base, agent->state_dir_claim, handle_request, agent,
@@ -97,8 +106,9 @@ static int start(struct agent *agent, struct error *error)
 	err = err
 		      ?: next_hops_open(agent->base, agent->ifindex, reconcile_next_hops, agent,
 					&agent->next_hops, error);
+	err = err ?: service_routes_open(agent, &agent->service_routes, error);
 	err = err ?: adopt(agent, error);
-	err = err ?: reconcile_plan(agent, plan, error);
+	err = err ?: reconcile_plan(agent, plan, force, error);
 	if (err)
 		plan_free(plan);
 	return err;
@@ -106,6 +116,11 @@ static int start(struct agent *agent, struct error *error)
 
 static void stop(struct agent *agent)
 {
+	reloader_free(agent->reloader);
+	peers_free(agent->peers);
+	names_free(agent->names);
+	upkeep_free(agent->upkeep);
+	service_routes_close(agent->service_routes);
 	web_close(agent->web);
 	checks_free(agent->checks);
 	next_hops_close(agent->next_hops);
@@ -135,7 +150,7 @@ static struct event_base *new_event_base(void)
 	return base;
 }
 
-int agent_run(const char *config_path, const char *state_dir, struct error *error)
+int agent_run(const char *config_path, const char *state_dir, bool force, struct error *error)
 {
 	struct agent agent = { config_path,   state_dir, -1, -1, .base = new_event_base(),
 			       .error = error };
@@ -149,7 +164,7 @@ int agent_run(const char *config_path, const char *state_dir, struct error *erro
 		event_add(signals[i], NULL);
 	}
 	raise_descriptor_limit();
-	err = start(&agent, error);
+	err = start(&agent, force, error);
 	if (!err && event_base_dispatch(agent.base) < 0)
 		err = fail_errno(error, -errno, "the event loop failed");
 	stop(&agent);

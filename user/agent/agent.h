@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The agent: one thread and one event loop, around the live generation. */
+/* The agent: one event loop around the live generation. Only a reload's planning has a thread. */
 #pragma once
 
 #include <event2/event.h>
@@ -23,6 +23,11 @@ struct agent {
 	struct checks *checks;
 	struct control *control;
 	struct web *web;
+	struct upkeep *upkeep;
+	struct reloader *reloader;
+	struct names *names;
+	struct peers *peers;
+	struct service_routes *service_routes;
 	bool announced;
 
 	/* Why the loop was stopped, if it was for an error. */
@@ -31,4 +36,4 @@ struct agent {
 };
 
 /* Runs until SIGTERM or SIGINT, and leaves the kernel forwarding. */
-int agent_run(const char *config_path, const char *state_dir, struct error *error);
+int agent_run(const char *config_path, const char *state_dir, bool force, struct error *error);

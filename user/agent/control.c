@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/accept.h"
+#include "base/accept.h"
 #include "agent/instance.h"
 #include "base/memory.h"
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/service_routes.h"
 #include "base/state_file.h"
 #include "datapath/attach.h"
 #include "datapath/detours.h"
@@ -87,9 +88,10 @@ int recall_interface(const char *state_dir, char interface[IFNAMSIZ], struct err
 
 int instance_detach(const char *state_dir, unsigned int ifindex, struct error *error)
 {
-	int err = detach_programs(ifindex, 0, error) ?: detours_detach(ifindex, error);
+	int err = service_routes_withdraw(ifindex, error);
 
-	return err ?:
-		       state_file_remove(state_dir, INTERFACE_FILE, error) ?:
-		       state_file_remove(state_dir, SOCKET_FILE, error);
+	err = err ?: detach_programs(ifindex, 0, error);
+	err = err ?: detours_detach(ifindex, error);
+	err = err ?: state_file_remove(state_dir, INTERFACE_FILE, error);
+	return err ?: state_file_remove(state_dir, SOCKET_FILE, error);
 }

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "agent/routes.h"
-#include "base/duration.h"
+#include "base/timer.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/headers.h"
@@ -34,10 +34,14 @@ struct next_hops {
 
 static void schedule(struct next_hops *next_hops, unsigned int ms)
 {
-	struct timeval delay = duration_timeval(ms);
-
 	next_hops->debouncing = ms == DEBOUNCE_MS;
-	event_add(next_hops->due, &delay);
+	timer_set(next_hops->due, ms);
+}
+
+void next_hops_recheck(struct next_hops *next_hops)
+{
+	if (!next_hops->debouncing)
+		schedule(next_hops, DEBOUNCE_MS);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *context)
@@ -57,8 +61,7 @@ static int on_event(const struct nlmsghdr *message, void *context)
 		routes_forget(next_hops->routes);
 	else if (neighbour->ndm_ifindex != (int)next_hops->ifindex)
 		return MNL_CB_OK;
-	if (!next_hops->debouncing)
-		schedule(next_hops, DEBOUNCE_MS);
+	next_hops_recheck(next_hops);
 	return MNL_CB_OK;
 }
 
@@ -129,11 +132,17 @@ static enum reach resolve(struct next_hops *next_hops, struct tables *tables, __
 {
 	struct backend_record *record = &tables->backend_records[slot];
 	const struct link *link = routes_link(next_hops->routes);
-	const struct route *route = routes_to(next_hops->routes, &record->address);
+	const struct route *route;
 	const struct neighbour *neighbour;
 	enum reach reach;
 	struct path path;
 
+	if (record->nameless)
+		return REACH_NO_NAME;
+	if (!address_is_unicast(&record->address))
+		return REACH_NAMING;
+	route = record->standing == STANDING_GONE ? NULL
+						  : routes_to(next_hops->routes, &record->address);
 	if (!route)
 		return record->reach;
 	reach = judge_route(route, record->tunnelled, next_hops->ifindex);
@@ -180,4 +189,9 @@ int next_hops_resolve(struct next_hops *next_hops, struct tables *tables, struct
 		}
 	}
 	return 0;
+}
+
+bool next_hops_link_is_up(const struct next_hops *next_hops)
+{
+	return routes_link(next_hops->routes)->running;
 }

@@ -15,3 +15,8 @@ void next_hops_close(struct next_hops *next_hops);
 
 /* Sets every backend's reach and headers, and asks the kernel for the neighbours it lacks. */
 int next_hops_resolve(struct next_hops *next_hops, struct tables *tables, struct error *error);
+
+/* Calls `on_change` soon. */
+void next_hops_recheck(struct next_hops *next_hops);
+
+bool next_hops_link_is_up(const struct next_hops *next_hops);

@@ -7,9 +7,15 @@
 #include "agent/checks.h"
 #include "agent/next_hops.h"
 #include "agent/web.h"
-#include "base/duration.h"
+#include "base/timer.h"
 #include "base/log.h"
-#include "config/config.h"
+#include "agent/drains.h"
+#include "agent/names.h"
+#include "agent/reload.h"
+#include "agent/upkeep.h"
+#include "datapath/continuity.h"
+#include "datapath/transit.h"
+#include "peers/peers.h"
 #include "datapath/attach.h"
 #include "datapath/counts.h"
 #include "datapath/views.h"
@@ -21,22 +27,36 @@ enum {
 
 void reconcile_soon(void *context)
 {
-	struct timeval delay = duration_timeval(GATHER_MS);
 	struct agent *agent = context;
 
 	if (!evtimer_pending(agent->publish, NULL))
-		event_add(agent->publish, &delay);
+		timer_set(agent->publish, GATHER_MS);
 }
 
-void reconcile_views(evutil_socket_t fd, short what, void *context)
+void reconcile_now(struct agent *agent)
 {
-	struct agent *agent = context;
-
-	views_publish(&agent->generation->tables);
+	transit_publish(&agent->generation->tables);
+	peers_update(agent->peers);
+	reload_note_progress(agent->reloader);
 	if (!agent->announced && views_are_open(&agent->generation->tables)) {
 		log_line("forwarding on %s", agent->plan->config->interface);
 		agent->announced = true;
 	}
+}
+
+void reconcile_views(evutil_socket_t fd, short what, void *context)
+{
+	reconcile_now(context);
+}
+
+void reconcile_drains(void *context)
+{
+	struct agent *agent = context;
+	struct error error;
+
+	reconcile_soon(agent);
+	if (drains_save(&agent->generation->tables, agent->state_dir, &error))
+		log_line("%s", error.text);
 }
 
 void reconcile_next_hops(void *context)
@@ -57,26 +77,70 @@ void reconcile_next_hops(void *context)
 	reconcile_soon(agent);
 }
 
-static int prepare(struct agent *agent, const struct plan *plan, struct generation **generation,
-		   struct error *error)
+static int prepare(struct agent *agent, const struct plan *plan, struct history *history,
+		   bool force, struct generation **generation, struct error *error)
 {
-	const struct generation *previous = agent->generation;
-	struct counts counts = { 0 };
+	struct generation *previous = agent->generation;
 	struct tables tables = { 0 };
-	int err = previous ? counts_read(previous, &counts, error) : 0;
+	int err = 0;
 
-	if (!err) {
-		tables_build(&tables, plan, previous ? &previous->tables : &(struct tables){ 0 },
-			     &counts);
-		err = next_hops_resolve(agent->next_hops, &tables, error);
+	history->wall_ms = wall_clock_ms();
+	history->guests = peers_guests(agent->peers, &history->guest_count);
+	if (previous) {
+		transit_advance(&previous->tables);
+		history->previous = previous->tables;
+		err = counts_read(previous, &history->counts, error);
 	}
-	if (!err) {
-		views_publish(&tables);
-		err = generation_create(&tables, previous, generation, error);
-	}
+	err = err ?: tables_build(&tables, plan, history, error);
+	if (previous && !force)
+		err = err ?: check_continuity(plan->config, &tables, &previous->tables, error);
+	err = err ?: next_hops_resolve(agent->next_hops, &tables, error);
+	err = err ?: generation_create(&tables, previous, generation, error);
 	tables_free(&tables);
-	counts_free(&counts);
+	counts_free(&history->counts);
+	free(history->guests);
 	return err;
+}
+
+static int switch_generation(struct agent *agent, const struct plan *plan, struct history *history,
+			     bool force, struct error *error)
+{
+	struct generation *generation = NULL, *previous = agent->generation;
+	int err = prepare(agent, plan, history, force, &generation, error);
+
+	err = err ?: checks_prepare(agent->checks, agent->ifindex, plan->config, error);
+	if (!err && !agent->plan)
+		drains_restore(&generation->tables, agent->state_dir);
+	if (!err)
+		transit_publish(&generation->tables);
+	if (!err && (err = attach_generation(generation, agent->ifindex, error)))
+		error_prefix(error, "%s: ", plan->config->interface);
+	if (err) {
+		generation_close(generation);
+		return err;
+	}
+	agent->generation = generation;
+	checks_follow(agent->checks, &generation->tables, plan->config);
+	upkeep_follow(agent->upkeep, previous);
+	generation_close(previous);
+	reconcile_soon(agent);
+	malloc_trim(0);
+	return 0;
+}
+
+bool reconcile_rebuild(void *context, const struct layout_image *layouts, size_t count)
+{
+	struct agent *agent = context;
+	struct error error;
+
+	if (switch_generation(agent, agent->plan,
+			      &(struct history){ .layouts = layouts, .layout_count = count }, false,
+			      &error)) {
+		log_line("cannot rebuild the tables: %s", error.text);
+		return false;
+	}
+	peers_follow(agent->peers, agent->generation, NULL);
+	return true;
 }
 
 /* The old port is closed first, since the new one may be the same on a wider address. */
@@ -89,47 +153,27 @@ static int serve_metrics(struct agent *agent, const struct endpoint *endpoint, s
 	return endpoint->port ? web_open(agent, endpoint, &agent->web, error) : 0;
 }
 
-int reconcile_plan(struct agent *agent, struct plan *plan, struct error *error)
+static int open_ports(struct agent *agent, const struct config *config, struct error *error)
 {
-	const struct config *config = plan->config;
-	struct generation *generation = NULL;
-	int err = serve_metrics(agent, &config->metrics, error);
-	err = err ?: prepare(agent, plan, &generation, error);
-	err = err ?: checks_prepare(agent->checks, agent->ifindex, config, error);
-	if (!err && (err = attach_generation(generation, agent->ifindex, error)))
-		error_prefix(error, "%s: ", config->interface);
-	if (err) {
-		generation_close(generation);
-		if (agent->plan)
-			serve_metrics(agent, &agent->plan->config->metrics, &(struct error){ "" });
-		return err;
-	}
-	checks_follow(agent->checks, &generation->tables, config);
-	generation_close(agent->generation);
-	plan_free(agent->plan);
-	agent->generation = generation;
-	agent->plan = plan;
-	agent->fingerprint = plan_fingerprint(plan);
-	reconcile_soon(agent);
-	malloc_trim(0);
-	return 0;
+	return serve_metrics(agent, &config->metrics, error)
+		       ?: peers_listen(agent->peers, config, error);
 }
 
-int reconcile_reload(struct agent *agent, struct error *error)
+int reconcile_plan(struct agent *agent, struct plan *plan, bool force, struct error *error)
 {
-	struct plan *plan;
-	int err = config_load(agent->config_path, NULL, &plan, error);
+	int err = open_ports(agent, plan->config, error);
 
-	if (!err && strcmp(plan->config->interface, agent->plan->config->interface) != 0)
-		err = fail(error, -EINVAL,
-			   "%s: a reload cannot change the interface; detach and run again",
-			   agent->config_path);
-	err = err ?: reconcile_plan(agent, plan, error);
+	err = err ?: switch_generation(agent, plan, &(struct history){ 0 }, force, error);
 	if (err) {
-		plan_free(plan);
-		log_line("reload refused, and nothing changed: %s", error->text);
-	} else {
-		log_line("reloaded %s", agent->config_path);
+		if (agent->plan)
+			open_ports(agent, agent->plan->config, &(struct error){ "" });
+		return err;
 	}
-	return err;
+	plan_free(agent->plan);
+	agent->plan = plan;
+	agent->fingerprint = plan_fingerprint(plan);
+	names_follow(agent->names);
+	peers_follow(agent->peers, agent->generation, plan->config);
+	reconcile_drains(agent);
+	return 0;
 }

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/drains.h"
 #include "agent/instance.h"
+#include "agent/reload.h"
+#include "base/json.h"
 #include "agent/status.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -19,7 +22,8 @@ static int on_status(struct agent *agent, const json_t *request, json_t **result
 static int on_explain(struct agent *agent, const json_t *request, json_t **result,
 		      struct error *error)
 {
-	return explain(agent->plan, &agent->generation->tables, request, result, error);
+	return explain(agent->plan, &agent->generation->tables, agent->generation, request, result,
+		       error);
 }
 
 static int on_detach(struct agent *agent, const json_t *request, json_t **result,
@@ -47,6 +51,7 @@ static const struct request_kind {
 } kinds[] = {
 	{ "status", on_status },
 	{ "explain", on_explain },
+	{ "drain", drains_request },
 	{ "detach", on_detach },
 };
 
@@ -58,6 +63,12 @@ void handle_request(void *context, struct caller *caller, const json_t *request)
 	int err = fail(&error, -EINVAL, "the running agent does not know the command \"%s\"",
 		       command);
 
+	/* The one request that is answered later. */
+	if (!strcmp(command, "reload")) {
+		reload_request(((struct agent *)context)->reloader, caller,
+			       flag_at(request, "force"));
+		return;
+	}
 	FOR_EACH(kind, kinds, ARRAY_SIZE(kinds))
 		if (!strcmp(kind->command, command))
 			err = kind->handle(context, request, &result, &error);

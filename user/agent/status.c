@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "datapath/attach.h"
 #include "datapath/counts.h"
+#include "datapath/transit.h"
 #include "datapath/views.h"
+#include "peers/peers.h"
 #include "plan/health.h"
 #include "report/reasons.h"
 
@@ -26,8 +28,32 @@ static json_t *backend_json(const struct agent *agent, const struct counts *coun
 			  health_names[record->health], "serving", views_is_serving(tables, slot),
 			  "reason", backend_reason(record, failure));
 
+	json_object_update_new(backend, json_pack("{s:b, s:i, s:b}", "drained", record->drained,
+						  "pins", record->pins, "safe_to_stop",
+						  !may_have_flows(tables, slot)));
 	json_object_update_new(backend, count_json(&counts->backends[slot]));
 	return backend;
+}
+
+static json_t *transit_json(const struct tables *tables, __u32 id)
+{
+	union phase phase = tables->services[id].phase;
+	__u64 remaining_ms = transit_remaining_ms(tables, id);
+	json_t *changed;
+
+	if (!is_in_transit(tables, id))
+		return json_null();
+	changed = json_array();
+	FOR_EACH_BACKEND(slot, tables, id)
+		if (view_level(tables, slot, phase.home.view) !=
+		    view_level(tables, slot, phase.next_view))
+			json_array_append_new(changed,
+					      json_string(tables->backend_records[slot].name));
+	return json_pack("{s:o, s:b, s:I, s:I, s:b}", "backends", changed, "shards",
+			 phase.home.layout || phase.settling.layout, "remaining_ms",
+			 (json_int_t)remaining_ms, "until",
+			 (json_int_t)(wall_clock_ms() + remaining_ms) / SECOND_MS, "delayed",
+			 transit_is_delayed(tables, id));
 }
 
 static json_t *service_json(const struct agent *agent, const struct counts *counts,
@@ -35,19 +61,28 @@ static json_t *service_json(const struct agent *agent, const struct counts *coun
 {
 	const struct tables *tables = &agent->generation->tables;
 	__u32 id = tables_find_service(tables, service->name);
-	json_t *outcomes = json_object(), *backends = json_array();
+	json_t *outcomes = json_object(), *backends = json_array(), *departed = json_array();
+	json_int_t pins = 0;
 
 	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
 		if (outcome != OUTCOME_NOT_OURS)
 			json_object_set_new(outcomes, outcome_names[outcome],
 					    count_json(OUTCOME_IN(&counts->services[id], outcome)));
-	FOR_EACH_BACKEND(slot, tables, id)
-		json_array_append_new(backends, backend_json(agent, counts, slot));
-	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:o, s:o}", "name", service->name,
-			 "listed_tenants", (int)service->tenant_count, "forward",
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const struct backend_record *record = &tables->backend_records[slot];
+
+		pins += record->pins;
+		if (record->standing != STANDING_GONE)
+			json_array_append_new(record->standing == STANDING_CONFIGURED ? backends
+										      : departed,
+					      backend_json(agent, counts, slot));
+	}
+	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o}", "name",
+			 service->name, "listed_tenants", (int)service->tenant_count, "forward",
 			 forward_names[service->forward], "key", key_names[service->key],
-			 "shard_size", service->shard_size, "outcomes", outcomes, "backends",
-			 backends);
+			 "shard_size", service->shard_size, "pins", pins, "transit",
+			 transit_json(tables, id), "outcomes", outcomes, "backends", backends,
+			 "departed", departed);
 }
 
 int status_report(const struct agent *agent, json_t **report, struct error *error)
@@ -72,6 +107,8 @@ int status_report(const struct agent *agent, json_t **report, struct error *erro
 				    attached && views_are_open(&generation->tables), "not_ours",
 				    count_json(&counts.services[NO_SERVICE].not_ours), "services",
 				    services);
+		json_object_set_new(*report, "max_pins", json_integer(config->max_pins));
+		json_object_set_new(*report, "peers", peers_report(agent->peers));
 	}
 	counts_free(&counts);
 	return err;

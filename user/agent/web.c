@@ -3,11 +3,16 @@
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <string.h>
 
-#include "agent/accept.h"
+#include "agent/readiness.h"
+#include "base/accept.h"
+#include "peers/peers.h"
 #include "base/memory.h"
 #include "datapath/counts.h"
 #include "report/metrics.h"
+
+#define READY_PATH "/ready"
 
 enum {
 	PATIENCE_SECONDS = 10,
@@ -29,12 +34,48 @@ static void on_metrics(struct evhttp_request *request, void *context)
 	if (counts_read(agent->generation, &counts, &error)) {
 		evhttp_send_error(request, HTTP_INTERNAL, error.text);
 	} else {
-		metrics_write(body, &agent->generation->tables, &counts);
+		metrics_write(body, &agent->generation->tables, &counts,
+			      peers_connected(agent->peers));
 		evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
 				  "text/plain; version=0.0.4; charset=utf-8");
 		evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 	}
 	counts_free(&counts);
+}
+
+/* /ready answers for all services, and /ready/NAME for one. */
+static int write_readiness(const struct agent *agent, const char *path, struct evbuffer *body)
+{
+	const struct tables *tables = &agent->generation->tables;
+	const char *trouble = host_trouble(agent);
+	int code = HTTP_NOTFOUND;
+
+	FOR_EACH_SERVICE(id, tables) {
+		const char *name = tables->service_records[id].name,
+			   *why = trouble ?: service_trouble(tables, id);
+
+		if (*path && (*path != '/' || strcmp(path + 1, name) != 0))
+			continue;
+		evbuffer_add_printf(body, "%s: %s\n", name, why ?: "ready");
+		if (code != HTTP_SERVUNAVAIL)
+			code = why ? HTTP_SERVUNAVAIL : HTTP_OK;
+	}
+	return code;
+}
+
+static void on_other(struct evhttp_request *request, void *context)
+{
+	char *path = must_have(evhttp_uridecode(
+		evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "", false, NULL));
+	int code = HTTP_NOTFOUND;
+
+	if (!strncmp(path, READY_PATH, strlen(READY_PATH)))
+		code = write_readiness(context, path + strlen(READY_PATH),
+				       evhttp_request_get_output_buffer(request));
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+			  "text/plain; charset=utf-8");
+	evhttp_send_reply(request, code, NULL, NULL);
+	free(path);
 }
 
 int web_open(struct agent *agent, const struct endpoint *endpoint, struct web **web,
@@ -57,6 +98,7 @@ int web_open(struct agent *agent, const struct endpoint *endpoint, struct web **
 	evhttp_set_max_headers_size(server, HEADER_BYTES_MAX);
 	evhttp_set_max_body_size(server, 0);
 	evhttp_set_cb(server, "/metrics", on_metrics, agent);
+	evhttp_set_gencb(server, on_other, agent);
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* The HTTP server for /metrics. */
+/* The HTTP server for /metrics and /ready. */
 #pragma once
 
 #include "agent/agent.h"

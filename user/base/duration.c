@@ -57,10 +57,20 @@ struct timeval duration_timeval(unsigned int ms)
 	return (struct timeval){ ms / SECOND_MS, ms % SECOND_MS * 1000L };
 }
 
-__u64 monotonic_ms(void)
+static __u64 read_clock_ms(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+__u64 monotonic_ms(void)
+{
+	return read_clock_ms(CLOCK_MONOTONIC);
+}
+
+__u64 wall_clock_ms(void)
+{
+	return read_clock_ms(CLOCK_REALTIME);
 }

@@ -25,3 +25,6 @@ struct duration_text duration_text(unsigned int ms);
 struct timeval duration_timeval(unsigned int ms);
 
 __u64 monotonic_ms(void);
+
+/* Since 1970. It can jump, so it only orders events between hosts and across reboots. */
+__u64 wall_clock_ms(void);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "base/netlink.h"
 
+#include <net/if.h>
 #include <net/if_arp.h>
 #include <string.h>
 
@@ -68,6 +69,7 @@ static int on_link(const struct nlmsghdr *message, void *context)
 	struct link *link = context;
 
 	*link = (struct link){ .ethernet = info->ifi_type == ARPHRD_ETHER,
+			       .running = info->ifi_flags & IFF_RUNNING,
 			       .mtu = mtu ? mnl_attr_get_u32(mtu) : 0 };
 	if (mac && mnl_attr_get_payload_len(mac) == ETH_ALEN)
 		memcpy(link->mac, mnl_attr_get_payload(mac), ETH_ALEN);

@@ -18,6 +18,7 @@ struct link {
 	__u8 mac[ETH_ALEN];
 	unsigned int mtu;
 	bool ethernet;
+	bool running; /* up, and with a carrier */
 };
 
 /* With `groups`, a mask of RTMGRP_*, the socket receives those events and does not block. */

@@ -13,6 +13,8 @@ enum {
 
 const struct command_option config_option = { "config", "FILE", "the configuration",
 					      .letter = 'c' };
+const struct command_option force_option = { "force", NULL,
+					     "accept a change that breaks open connections" };
 const struct command_option json_option = { "json", .help = "print JSON" };
 const struct command_option service_option = { "service", "NAME",
 					       "which service, where there are several",

@@ -24,7 +24,8 @@ struct command_option {
 
 #define DEFAULT_STATE_DIR "/var/lib/riffle"
 
-extern const struct command_option config_option, json_option, service_option, state_dir_option;
+extern const struct command_option config_option, force_option, json_option, service_option,
+	state_dir_option;
 
 struct given_option {
 	const struct command_option *option;

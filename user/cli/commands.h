@@ -13,6 +13,9 @@
 	X(simulate) \
 	X(run) \
 	X(status) \
+	X(reload) \
+	X(drain) \
+	X(undrain) \
 	X(detach) \
 	X(backend_attach) \
 	X(backend_detach)

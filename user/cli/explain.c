@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "cli/output.h"
-#include "datapath/views.h"
+#include "datapath/transit.h"
 #include "report/explain.h"
 
 /* Small enough that the agent is soon back with its checks, and memory stays flat. */
@@ -46,16 +46,16 @@ static int build_offline(struct session *session, struct error *error)
 	struct tables *tables = &session->tables;
 	const char *name;
 
+	err = err ?: tables_build(tables, session->plan, &(struct history){ 0 }, error);
 	if (err)
 		return err;
-	tables_build(tables, session->plan, &(struct tables){ 0 }, NULL);
 	FOR_EACH(record, tables->backend_records, tables->size.backend_records) {
 		record->health = HEALTH_UP;
 		record->reach = REACH_OK;
 	}
 	for (size_t i = 0; !err && (name = option_nth(session->invocation, &down_option, i)); i++)
 		err = suppose_down(tables, name, error);
-	views_publish(tables);
+	transit_publish(tables);
 	return err;
 }
 
@@ -78,6 +78,9 @@ static void print_text(const json_t *answer)
 		printf("  backend  %s: %s\n",
 		       *text_at(answer, "backend") ? text_at(answer, "backend") : "none",
 		       text_at(answer, "why"));
+	if (*text_at(answer, "if_open"))
+		printf("           %s, if the connection is already open\n",
+		       text_at(answer, "if_open"));
 }
 
 static void print_answer(struct session *session, const json_t *answer)
@@ -99,7 +102,7 @@ static int answer_batch(struct session *session, struct error *error)
 	json_t *answers = NULL, *answer;
 	size_t i;
 	int err = session->plan
-			  ? explain(session->plan, &session->tables, request, &answers, error)
+			  ? explain(session->plan, &session->tables, NULL, request, &answers, error)
 			  : ask_agent(session->invocation, json_incref(request), &answers, error);
 
 	if (!err)

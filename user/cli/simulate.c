@@ -35,8 +35,11 @@ static int row_of_key(const struct scenario *scenario, const struct flow *flow)
 	struct tables tables;
 	int row;
 
-	tables_build(&tables, scenario->plan, &(struct tables){ 0 }, NULL);
-	row = decide(&tables, tables_find_service(&tables, scenario->service->name), flow).row;
+	/* A first generation has room for any plan. */
+	tables_build(&tables, scenario->plan, &(struct history){ 0 }, &(struct error){ "" });
+	row = decide(&tables, tables_find_service(&tables, scenario->service->name), flow,
+		     NO_BACKEND)
+		      .row;
 	tables_free(&tables);
 	return row;
 }

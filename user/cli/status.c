@@ -1,25 +1,46 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <time.h>
+
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
-static void print_backends(const json_t *backends)
+static void print_backends(const json_t *backends, const char *title)
 {
-	int name = column_width(backends, "name", "BACKEND");
+	int name = column_width(backends, "name", title);
 	int address = column_width(backends, "address", "ADDRESS");
 	const json_t *backend;
 	size_t i;
 
-	printf("  %-*s  %-*s  %-8s %14s %16s\n", name, "BACKEND", address, "ADDRESS", "HEALTH",
-	       "PACKETS", "BYTES");
+	if (json_array_size(backends))
+		printf("  %-*s  %-*s  %-8s %14s %16s %8s\n", name, title, address, "ADDRESS",
+		       "HEALTH", "PACKETS", "BYTES", "PINS");
 	json_array_foreach(backends, i, backend) {
 		const char *reason = text_at(backend, "reason");
 
-		printf("  %-*s  %-*s  %-8s %14lld %16lld%s%s\n", name, text_at(backend, "name"),
-		       address, text_at(backend, "address"), text_at(backend, "health"),
-		       integer_at(backend, "packets"), integer_at(backend, "bytes"),
-		       *reason ? "  out: " : "", reason);
+		printf("  %-*s  %-*s  %-8s %14lld %16lld %8lld%s%s%s\n", name,
+		       text_at(backend, "name"), address, text_at(backend, "address"),
+		       text_at(backend, "health"), integer_at(backend, "packets"),
+		       integer_at(backend, "bytes"), integer_at(backend, "pins"),
+		       *reason ? "  out: " : "", reason,
+		       flag_at(backend, "drained") && flag_at(backend, "safe_to_stop")
+			       ? ", and safe to stop"
+			       : "");
 	}
+}
+
+static void print_transit(const json_t *transit)
+{
+	time_t until = integer_at(transit, "until");
+	char when[32];
+
+	if (!json_is_object(transit))
+		return;
+	strftime(when, sizeof(when), "%F %T", localtime(&until));
+	printf("  in transit until %s%s%s\n", when,
+	       flag_at(transit, "shards") ? ", with changed shards" : "",
+	       flag_at(transit, "delayed") ? "; the pin table was full, which delays it" : "");
+	print_some("    backends that change", json_object_get(transit, "backends"));
 }
 
 static void print_service(const json_t *service)
@@ -37,12 +58,14 @@ static void print_service(const json_t *service)
 	json_object_foreach(json_object_get(service, "outcomes"), outcome, count)
 		if (integer_at(count, "packets"))
 			printf("  %s: %lld packets\n", outcome, integer_at(count, "packets"));
-	print_backends(backends);
+	print_transit(json_object_get(service, "transit"));
+	print_backends(backends, "BACKEND");
+	print_backends(json_object_get(service, "departed"), "DEPARTED");
 }
 
 static void print_text(const json_t *status)
 {
-	const json_t *service;
+	const json_t *service, *peer;
 	size_t i;
 
 	printf("%s: %s, in %s mode, program %lld; %lld packets passed to the host\n",
@@ -51,6 +74,8 @@ static void print_text(const json_t *status)
 	       text_at(status, "mode"), integer_at(status, "program_id"),
 	       integer_at(json_object_get(status, "not_ours"), "packets"));
 	printf("fingerprint %s\n", text_at(status, "fingerprint"));
+	json_array_foreach(json_object_get(status, "peers"), i, peer)
+		printf("peer %s: %s\n", text_at(peer, "address"), text_at(peer, "state"));
 	json_array_foreach(json_object_get(status, "services"), i, service)
 		print_service(service);
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <arpa/nameser.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -6,8 +8,42 @@
 
 #define AT(member) .offset = offsetof(struct backend_config, member)
 
+/* No top-level domain is a number, so 10.0.0.256 and 10.0.0.1x are mistakes and not names. */
+static bool is_dns_name(const char *text)
+{
+	const char *label = text;
+	bool after_number = false;
+
+	for (;;) {
+		size_t length = strspn(
+			label, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+		size_t digits = strspn(label, "0123456789");
+
+		if (!length || length > NS_MAXLABEL || (label[length] && label[length] != '.'))
+			return false;
+		if (!label[length] || !label[length + 1])
+			return digits < length && !(digits && after_number) &&
+			       strlen(text) < NS_MAXCDNAME;
+		after_number = digits == length;
+		label += length + 1;
+	}
+}
+
+static int read_location(struct reader *reader, const struct field *field, const struct node *value,
+			 void *target)
+{
+	struct backend_config *backend = target;
+
+	if (value->kind != NODE_SCALAR || !is_dns_name(value->text))
+		return read_address(reader, field, value, &backend->address);
+	backend->host = config_keep_text(reader->config, value->text, strlen(value->text));
+	crypto_generichash(backend->address.bytes, sizeof(backend->address),
+			   (const unsigned char *)backend->host, strlen(backend->host), NULL, 0);
+	return 0;
+}
+
 static const struct field fields[] = {
-	{ "address", read_address, AT(address), .required = "the backend's address" },
+	{ "address", read_location, .required = "the backend's address" },
 	{ "name", read_name, AT(name) },
 	{ "weight", read_number, AT(weight), .max = WEIGHT_MAX },
 	{ "zone", read_name, AT(zone) },
@@ -25,7 +61,8 @@ static int read_backend(struct reader *reader, const struct node *node,
 	if (node->kind == NODE_MAPPING)
 		err = read_mapping(reader, node, "a backend", fields, backend);
 	else
-		err = read_address(reader, fields, node, &backend->address);
+		err = read_location(reader, fields, node, backend);
+	backend->name = backend->name ?: backend->host;
 	if (!err && !backend->name) {
 		struct address_text name = address_text(&backend->address);
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 #include "config/config.h"
 
+#include <arpa/nameser.h>
+#include <limits.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <search.h>
 #include <sodium.h>
@@ -71,18 +74,70 @@ static int read_secret_file(struct reader *reader, const struct field *field,
 	return err;
 }
 
-static int read_metrics(struct reader *reader, const struct field *field, const struct node *value,
-			void *target)
+/* The field's `min` is the port to assume, if there is one. */
+static int read_endpoint(struct reader *reader, const struct field *field, const struct node *value,
+			 void *target)
 {
 	struct endpoint *endpoint = target;
 
 	if (expect_scalar(reader, field->name, value))
 		return -EINVAL;
-	if (!endpoint_parse(value->text, endpoint) || !endpoint->port)
-		return refuse(
-			reader, value,
-			"metrics is \"%s\"; it must be an address and a port, such as 127.0.0.1:9410",
-			value->text);
+	if (field->min && address_parse(value->text, &endpoint->address))
+		endpoint->port = 0;
+	else if (!endpoint_parse(value->text, endpoint) || !(endpoint->port || field->min))
+		return refuse(reader, value,
+			      "%s is \"%s\"; it must be an address %s port, such as 127.0.0.1:%u",
+			      field->name, value->text, field->min ? "with an optional" : "and a",
+			      field->min ?: 9410);
+	endpoint->port = endpoint->port ?: field->min;
+	return 0;
+}
+
+static int read_endpoints(struct reader *reader, const struct field *field,
+			  const struct node *value, struct endpoint *endpoints, size_t *count)
+{
+	const struct node *items = node_items(value, count);
+
+	if (*count > field->max)
+		return refuse(reader, value, "there are %zu %s, and the limit is %u", *count,
+			      field->name, field->max);
+	for (size_t i = 0; i < *count; i++) {
+		if (read_endpoint(reader, field, &items[i], &endpoints[i]))
+			return -EINVAL;
+		if (!address_is_unicast(&endpoints[i].address))
+			return refuse(reader, &items[i], "\"%s\" is not the address of one host",
+				      items[i].text);
+	}
+	return 0;
+}
+
+static int read_peers(struct reader *reader, const struct field *field, const struct node *value,
+		      void *target)
+{
+	struct config *config = target;
+
+	return read_endpoints(reader, field, value, config->peers, &config->peer_count);
+}
+
+static int read_resolvers(struct reader *reader, const struct field *field,
+			  const struct node *value, void *target)
+{
+	struct config *config = target;
+
+	return read_endpoints(reader, field, value, config->resolvers, &config->resolver_count);
+}
+
+static int read_route_table(struct reader *reader, const struct field *field,
+			    const struct node *value, void *target)
+{
+	const unsigned int *table = target;
+
+	if (read_number(reader, field, value, target))
+		return -EINVAL;
+	if (*table >= RT_TABLE_COMPAT && *table <= RT_TABLE_LOCAL)
+		return refuse(reader, value,
+			      "table %u is the kernel's own; choose an unused one, such as 100",
+			      *table);
 	return 0;
 }
 
@@ -93,7 +148,12 @@ static const struct field fields[] = {
 	  .required = "a line such as \"interface: eth0\"" },
 	{ "secret", read_secret, AT(secret) },
 	{ "secret_file", read_secret_file, AT(secret) },
-	{ "metrics", read_metrics, AT(metrics) },
+	{ "metrics", read_endpoint, AT(metrics) },
+	{ "max_pins", read_number, AT(max_pins), 1, PINS_MAX },
+	{ "peers", read_peers, .min = PEER_PORT_DEFAULT, .max = PEERS_MAX },
+	{ "peer_listen", read_endpoint, AT(peer_listen), .min = PEER_PORT_DEFAULT },
+	{ "resolvers", read_resolvers, .min = NAMESERVER_PORT, .max = RESOLVERS_MAX },
+	{ "route_table", read_route_table, AT(route_table), 1, INT_MAX },
 	{ "services", read_services, .required = "at least one; `riffle init` prints an example" },
 	{ 0 },
 };
@@ -134,6 +194,8 @@ int config_load(const char *path, progress_callback *on_progress, struct plan **
 	int err;
 
 	config->path = config_keep_text(config, path, strlen(path));
+	config->max_pins = PINS_DEFAULT;
+	config->peer_listen.port = PEER_PORT_DEFAULT;
 	*plan = NULL;
 	err = read_file(config, error);
 	if (!err)

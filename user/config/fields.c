@@ -192,7 +192,8 @@ int read_address(struct reader *reader, const struct field *field, const struct 
 	if (expect_scalar(reader, field->name, value))
 		return -EINVAL;
 	if (!endpoint_parse(value->text, &endpoint))
-		return refuse(reader, value, "\"%s\" is not an IPv4 or IPv6 address", value->text);
+		return refuse(reader, value, "\"%s\" is not an IPv4 or IPv6 address, or a DNS name",
+			      value->text);
 	if (endpoint.port)
 		return refuse(reader, value, "\"%s\" has a port, but packets keep theirs; write %s",
 			      value->text, address_text(&endpoint.address).text);

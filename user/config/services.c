@@ -24,6 +24,7 @@ static const struct field fields[] = {
 	{ "rows", read_number, AT(row_count), 1, ROWS_MAX },
 	{ "when_shard_down", read_choice, AT(when_shard_down), .choices = when_shard_down_names },
 	{ "allow_uneven_zones", read_flag, AT(allow_uneven_zones) },
+	{ "idle_timeout", read_duration, AT(idle_timeout_ms), SECOND_MS, 240 * HOUR_MS },
 	{ "check", .read = NULL },
 	{ "backends", read_backends, .required = "a list of their addresses" },
 	{ "tenants", .read = NULL },

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "datapath/decide.h"
 
 /* To the stages the tables are globals, as maps are in BPF. */
@@ -8,9 +8,7 @@ static _Thread_local const struct tables *current;
 #define LOOKUP(table, index) ((index) < current->size.table ? &current->table[index] : NULL)
 #define SLOW_PATH static
 
-#include "riffle/stage/key.h"
-#include "riffle/stage/pick.h"
-#include "riffle/stage/row.h"
+#include "riffle/placement.h"
 #include "riffle/stage/service.h"
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow)
@@ -19,28 +17,42 @@ __u32 decide_service(const struct tables *tables, const struct flow *flow)
 	return find_service(flow);
 }
 
-struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow)
+struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow)
 {
-	const struct service *service = &tables->services[id];
-	struct decision decision = { 0 };
-	__u64 hash, tenant_hash;
-	struct shard shard;
+	current = tables;
+	return place(id, phase_of(&tables->services[id]), flow,
+		     flow_hash(&settings.flow_key, flow));
+}
+
+size_t decide_members(const struct tables *tables, const struct layout *layout, struct shard shard,
+		      __u16 *slots)
+{
+	size_t count = 0;
 
 	current = tables;
-	hash = flow_hash(&settings.flow_key, flow);
-	tenant_hash = hash_tenant(service, flow, hash);
-	if (!find_shard(&service->layout, service->key, flow, tenant_hash, true, &shard))
-		return (struct decision){ .row = -1, .unlisted_and_dropped = true };
-	decision.row = (int)(shard.first / service->layout.shard_size);
-	if (decision.row >= (int)service->layout.row_count)
-		decision.row = -1;
 	for (__u32 position = 0; position < shard.size; position++) {
-		__u32 slot = member_at(&service->layout, shard, position);
-
-		if (slot != NO_BACKEND)
-			decision.shard[decision.shard_size++] = slot;
+		slots[count] = member_at(layout, shard, position);
+		count += slots[count] != NO_BACKEND;
 	}
-	decision.preferred = preferred_member(&service->layout, shard, hash);
-	pick(service, shard, tenant_hash, hash, &decision.backend);
+	return count;
+}
+
+struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow, __u32 pinned)
+{
+	const struct service *service = &tables->services[id];
+	const struct layout *layout = service->layouts;
+	struct decision decision = { .row = -1, .placement = decide_placement(tables, id, flow) };
+	__u64 hash = flow_hash(&settings.flow_key, flow);
+	struct shard shard;
+
+	decision.backend = pinned ? (int)pinned : decision.placement.home;
+	if (is_free_to_move(flow, flow->protocol != IPPROTO_UDP, decision.backend))
+		decision.backend = backend_for_new_flow(decision.placement);
+	if (!find_shard(layout, service->key, flow, hash_tenant(service, flow, hash), true, &shard))
+		return decision;
+	if (shard.first / layout->shard_size < layout->row_count)
+		decision.row = (int)(shard.first / layout->shard_size);
+	decision.shard_size = decide_members(tables, layout, shard, decision.shard);
+	decision.preferred = preferred_member(layout, shard, hash);
 	return decision;
 }

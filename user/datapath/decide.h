@@ -3,16 +3,24 @@
 #pragma once
 
 #include "datapath/tables.h"
-#include "riffle/flow.h"
+#include "riffle/shard.h"
 
 struct decision {
 	int row; /* -1 for a listed tenant */
-	bool unlisted_and_dropped;
 	__u16 shard[SHARD_SIZE_MAX];
 	size_t shard_size;
 	__u32 preferred; /* the member that takes the flow while all are up */
-	__u32 backend;	 /* NO_BACKEND if it is dropped */
+	struct placement placement;
+	int backend; /* of its first packet: a slot, NO_BACKEND or DROPPED_AS_UNLISTED */
 };
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow);
-struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow);
+struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow);
+
+/* `pinned` is the slot that the flow's pin names, or NO_BACKEND. */
+struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow,
+		       __u32 pinned);
+
+/* Writes the slots of a shard's members, and returns how many there are. */
+size_t decide_members(const struct tables *tables, const struct layout *layout, struct shard shard,
+		      __u16 *slots);

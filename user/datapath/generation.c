@@ -14,6 +14,10 @@
 
 #define SETTINGS_MAP ".rodata.config"
 
+enum {
+	FIRST_LASTING_MAP = MAP_pin_clock
+};
+
 static const char *const map_names[] = {
 #define X(name, ...) #name,
 	TABLES(X) LASTING_MAPS(X)
@@ -59,25 +63,41 @@ static int copy_fd(int fd, int *copy)
 	return *copy < 0 ? -errno : 0;
 }
 
+static int replace_fd(int fd, int *copy)
+{
+	if (*copy >= 0)
+		close(*copy);
+	return copy_fd(fd, copy);
+}
+
 /* libxdp loads and attaches in one call, so the maps are made and filled first, with no program. */
+static int create_lasting_maps(struct generation *generation, struct balancer_bpf *object)
+{
+	int err = bpf_map__set_max_entries(object->maps.pins, generation->tables.settings.max_pins);
+
+	err = err ?: bpf_program__set_autoload(object->progs.riffle, false);
+	err = err ?: balancer_bpf__load(object);
+#define X(name) err = err ?: copy_fd(bpf_map__fd(object->maps.name), &generation->fds[MAP_##name]);
+	LASTING_MAPS(X)
+#undef X
+	return err;
+}
+
 static int create_maps(struct generation *generation, const struct generation *previous)
 {
+	const struct program_settings *settings = &generation->tables.settings;
+	bool keeps_pins = previous && previous->tables.settings.max_pins == settings->max_pins;
 	struct balancer_bpf *object = balancer_bpf__open();
 	int err;
 
 	if (!object)
 		return -errno;
-	err = table_maps_create(bpf_object__btf(object->obj), &generation->tables.settings.size,
-				generation->fds);
-	if (!previous)
-		err = err ?: bpf_program__set_autoload(object->progs.riffle, false) ?: balancer_bpf__load(object);
-#define X(name) \
-	err = err \
-		      ?: copy_fd(previous ? previous->fds[MAP_##name] \
-					  : bpf_map__fd(object->maps.name), \
-				 &generation->fds[MAP_##name]);
-	LASTING_MAPS(X)
-#undef X
+	err = table_maps_create(bpf_object__btf(object->obj), &settings->size, generation->fds);
+	if (!keeps_pins)
+		err = err ?: create_lasting_maps(generation, object);
+	for (int map = FIRST_LASTING_MAP; previous && map < MAP_COUNT; map++)
+		if (map != MAP_pins || keeps_pins)
+			err = err ?: replace_fd(previous->fds[map], &generation->fds[map]);
 	balancer_bpf__destroy(object);
 	return err;
 }
@@ -96,8 +116,10 @@ int generation_create(const struct tables *tables, const struct generation *prev
 		return library_fail(error, err, "cannot create the BPF maps");
 #define X(name, entry) \
 	memcpy(created->tables.name, tables->name, tables->size.name * sizeof(entry));
-	TABLES(X)
+	OWN_TABLES(X)
 #undef X
+	if (!previous)
+		*created->tables.pin_clock = *tables->pin_clock;
 	return 0;
 }
 

@@ -7,7 +7,9 @@
 /* X(name): the maps that pass from one generation to the next. */
 #define LASTING_MAPS(X) \
 	X(outcome_counts) \
-	X(backend_counts)
+	X(backend_counts) \
+	X(pins) \
+	X(pin_news)
 
 enum map {
 #define X(name, ...) MAP_##name,
@@ -23,7 +25,7 @@ struct generation {
 	__u32 program_id; /* 0 until it is attached */
 };
 
-/* Copies the tables into new maps. `previous` may be NULL. */
+/* Copies the tables into new maps, but shares the lasting ones with `previous`, if there is one. */
 int generation_create(const struct tables *tables, const struct generation *previous,
 		      struct generation **generation, struct error *error);
 

@@ -1,21 +1,27 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "datapath/roster.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "datapath/continuity.h"
+#include "datapath/layouts.h"
+#include "datapath/slot_index.h"
 
 struct builder {
 	struct tables *tables;
 	const struct tables *previous;
 	const struct counts *counts;
+	struct slot_index index;
+	bool *needed;		  /* by slot */
 	__u32 last_id, last_slot; /* the last that were handed out */
 };
 
-static struct count restarted(struct count offset, const struct count *shown)
+static void count_subtract(struct count *from, const struct count *less)
 {
-	return (struct count){ offset.packets - shown->packets, offset.bytes - shown->bytes };
+	from->packets -= less->packets;
+	from->bytes -= less->bytes;
 }
 
 /* Every id and slot starts out free, with its counts at zero. */
@@ -24,18 +30,22 @@ static void vacate(const struct builder *builder)
 	const struct tables *previous = builder->previous;
 	struct tables *tables = builder->tables;
 
-	for (__u32 id = 0; id < previous->size.service_records; id++)
-		for (int outcome = OUTCOME_NOT_OURS; outcome < OUTCOME_COUNT; outcome++)
-			*OUTCOME_IN(&tables->service_records[id].count_offsets, outcome) =
-				restarted(*OUTCOME_IN(&previous->service_records[id].count_offsets,
-						      outcome),
-					  OUTCOME_IN(&builder->counts->services[id], outcome));
-	if (previous->size.service_records)
-		tables->service_records[NO_SERVICE] = previous->service_records[NO_SERVICE];
-	for (__u32 slot = 0; slot < previous->size.backend_records; slot++)
+	for (__u32 id = 0; id < previous->size.service_records; id++) {
+		struct outcome_counts *offsets = &tables->service_records[id].count_offsets;
+
+		*offsets = previous->service_records[id].count_offsets;
+		offsets->forwarded = (struct count){ 0 };
+		for (int outcome = OUTCOME_NOT_OURS; id != NO_SERVICE && outcome < OUTCOME_COUNT;
+		     outcome++)
+			count_subtract(OUTCOME_IN(offsets, outcome),
+				       OUTCOME_IN(&builder->counts->services[id], outcome));
+	}
+	for (__u32 slot = 0; slot < previous->size.backend_records; slot++) {
 		tables->backend_records[slot].count_offset =
-			restarted(previous->backend_records[slot].count_offset,
-				  &builder->counts->backends[slot]);
+			previous->backend_records[slot].count_offset;
+		count_subtract(&tables->backend_records[slot].count_offset,
+			       &builder->counts->backends[slot]);
+	}
 }
 
 static __u32 new_id(struct builder *builder)
@@ -48,94 +58,184 @@ static __u32 new_id(struct builder *builder)
 	return builder->last_id;
 }
 
-static __u16 new_slot(struct builder *builder)
+static __u32 new_slot(struct builder *builder)
 {
 	const struct tables *previous = builder->previous;
 
 	while (++builder->last_slot < previous->size.backend_records &&
 	       previous->backend_records[builder->last_slot].service != NO_SERVICE)
 		continue;
-	return builder->last_slot;
+	return builder->last_slot < BACKEND_SLOTS ? builder->last_slot : NO_BACKEND;
 }
 
-static void enrol_backend(struct builder *builder, __u16 *slot,
-			  const struct backend_config *backend)
+/* Returns NO_BACKEND when the slots have run out, which makes the whole build fail. */
+static __u32 enrol_backend(struct builder *builder, __u32 id, const struct service_config *service,
+			   const char *name, const union address *address)
 {
-	struct backend_record *record;
+	__u32 slot = slot_index_find(&builder->index, id, name, address);
 
-	*slot = new_slot(builder);
-	record = &builder->tables->backend_records[*slot];
-	snprintf(record->name, sizeof(record->name), "%s", backend->name);
-	record->address = backend->address;
-}
-
-/* A departed backend's counts go to its namesake at a new address, or else to the service. */
-static void keep_backend(struct builder *builder, struct enrolled_service *enrolled,
-			 const struct service_config *service, __u32 slot)
-{
-	const struct backend_record *record = &builder->previous->backend_records[slot];
-	const struct backend_config *backend = service_find_backend(service, record->name);
-	const struct count *count = &builder->counts->backends[slot];
-	struct tables *tables = builder->tables;
-	__u16 *kept;
-
-	if (!backend) {
-		count_add(&tables->service_records[enrolled->id].count_offsets.forwarded, count);
-		return;
-	}
-	kept = &enrolled->slots[backend - service->backends];
-	if (address_equal(&backend->address, &record->address)) {
-		*kept = slot;
-		tables->backend_records[slot] = *record;
-		tables->backends[slot] = builder->previous->backends[slot];
-		tables->backends[slot].serving = tables->backends[slot].holding = 0;
-	} else {
-		enrol_backend(builder, kept, backend);
-		count_add(&tables->backend_records[*kept].count_offset, count);
-	}
-}
-
-static void enrol_backends(struct builder *builder, struct enrolled_service *enrolled,
-			   const struct service_config *service)
-{
-	__u16 *link = &builder->tables->service_records[enrolled->id].first_backend;
-
-	for (size_t i = 0; i < service->backend_count; i++) {
+	if (slot == NO_BACKEND) {
 		struct backend_record *record;
 
-		if (enrolled->slots[i] == NO_BACKEND)
-			enrol_backend(builder, &enrolled->slots[i], &service->backends[i]);
-		record = &builder->tables->backend_records[enrolled->slots[i]];
-		record->service = enrolled->id;
-		record->weightless = !service->backends[i].weight;
-		if (record->tunnelled != (service->forward != FORWARD_L2))
-			record->reach = REACH_RESOLVING;
+		slot = new_slot(builder);
+		if (slot == NO_BACKEND)
+			return slot;
+		record = &builder->tables->backend_records[slot];
+		snprintf(record->name, sizeof(record->name), "%s", name);
+		record->address = *address;
+		record->service = id;
+		record->standing = STANDING_DEPARTED;
 		record->tunnelled = service->forward != FORWARD_L2;
-		if (service->check.kind == CHECK_NONE)
-			record->health = HEALTH_UP;
-		*link = enrolled->slots[i];
-		link = &record->next_backend;
+		record->used_ms =
+			builder->previous->pin_clock ? tables_now_ms(builder->previous) : 0;
+		slot_index_add(&builder->index, slot);
 	}
-	*link = NO_BACKEND;
+	builder->needed[slot] = true;
+	return slot;
+}
+
+static void need_layout(struct builder *builder, __u32 id, __u8 index)
+{
+	const struct tables *previous = builder->previous;
+
+	FOR_EACH(slot, previous->slots + previous->services[id].layouts[index].slots_start,
+		 previous->service_records[id].layouts[index].slots)
+		builder->needed[*slot] = true;
+}
+
+/* All come over as departed, and `slots` is left with each configured backend's namesake. */
+static void take_over_backends(struct builder *builder, const struct enrolled_service *enrolled,
+			       const struct service_config *service)
+{
+	const struct tables *previous = builder->previous;
+
+	FOR_EACH_BACKEND(slot, previous, enrolled->id) {
+		struct backend_record *record = &builder->tables->backend_records[slot];
+		const struct backend_config *backend;
+
+		*record = previous->backend_records[slot];
+		builder->tables->backends[slot] = previous->backends[slot];
+		builder->needed[slot] = record->standing != STANDING_GONE;
+		slot_index_add(&builder->index, slot);
+		if (record->standing != STANDING_CONFIGURED)
+			continue;
+		record->standing = STANDING_DEPARTED;
+		backend = service_find_backend(service, record->name);
+		if (backend)
+			enrolled->slots[backend - service->backends] = slot;
+	}
+	need_layout(builder, enrolled->id, previous->services[enrolled->id].phase.home.layout);
+	need_layout(builder, enrolled->id, previous->services[enrolled->id].phase.settling.layout);
+}
+
+/* What belongs to the name passes on from its namesake, whatever the address. */
+static __u32 configure_backend(struct builder *builder, __u32 id,
+			       const struct service_config *service,
+			       const struct backend_config *backend, struct backend_record namesake)
+{
+	const union address *address = backend->host ? &namesake.resolved : &backend->address;
+	__u32 slot = enrol_backend(builder, id, service, backend->name, address);
+	struct backend_record *record = &builder->tables->backend_records[slot];
+
+	if (slot == NO_BACKEND)
+		return slot;
+	if (record->standing == STANDING_GONE ||
+	    record->tunnelled != (service->forward != FORWARD_L2))
+		record->reach = REACH_RESOLVING;
+	if (record->standing == STANDING_GONE)
+		record->health = HEALTH_CHECKING;
+	record->standing = STANDING_CONFIGURED;
+	record->tunnelled = service->forward != FORWARD_L2;
+	record->weightless = !backend->weight;
+	record->resolved = *address;
+	record->nameless = backend->host && namesake.nameless;
+	record->drained = namesake.drained;
+	record->drain_changed_ms = namesake.drain_changed_ms;
+	if (service->check.kind == CHECK_NONE)
+		record->health = HEALTH_UP;
+	return slot;
 }
 
 static void enrol_service(struct builder *builder, struct enrolled_service *enrolled,
 			  const struct service_config *service)
 {
-	const struct tables *previous = builder->previous;
-	struct service_record *records = builder->tables->service_records;
+	struct tables *tables = builder->tables;
+	__u16 *link;
 
-	enrolled->id = tables_find_service(previous, service->name);
 	enrolled->slots = allocate(service->backend_count, sizeof(*enrolled->slots));
-	if (enrolled->id == NO_SERVICE) {
+	enrolled->is_new = enrolled->id == NO_SERVICE;
+	if (enrolled->is_new) {
 		enrolled->id = new_id(builder);
-		snprintf(records[enrolled->id].name, NAME_SIZE, "%s", service->name);
 	} else {
-		records[enrolled->id] = previous->service_records[enrolled->id];
-		FOR_EACH_BACKEND(slot, previous, enrolled->id)
-			keep_backend(builder, enrolled, service, slot);
+		tables->service_records[enrolled->id] =
+			builder->previous->service_records[enrolled->id];
+		take_over_backends(builder, enrolled, service);
 	}
-	enrol_backends(builder, enrolled, service);
+	strncpy(tables->service_records[enrolled->id].name, service->name, NAME_SIZE - 1);
+	link = &tables->service_records[enrolled->id].first_backend;
+	for (size_t i = 0; i < service->backend_count; i++) {
+		*link = enrolled->slots[i] =
+			configure_backend(builder, enrolled->id, service, &service->backends[i],
+					  tables->backend_records[enrolled->slots[i]]);
+		link = &tables->backend_records[*link].next_backend;
+	}
+	*link = NO_BACKEND;
+}
+
+/* A departed backend's counts go to its namesake or, as its slot is freed, to the service. */
+static void settle_departed(struct builder *builder, const struct enrolled_service *enrolled,
+			    const struct service_config *service, __u32 slot)
+{
+	struct backend_record *records = builder->tables->backend_records, *record = &records[slot];
+	const struct backend_config *backend = service_find_backend(service, record->name);
+	struct backend_record *last = &records[enrolled->slots[service->backend_count - 1]];
+
+	if (slot < builder->previous->size.backend_records && (backend || !builder->needed[slot])) {
+		count_add(backend ? &records[enrolled->slots[backend - service->backends]]
+					     .count_offset
+				  : &builder->tables->service_records[enrolled->id]
+					     .count_offsets.forwarded,
+			  &builder->counts->backends[slot]);
+		count_subtract(&record->count_offset, &builder->counts->backends[slot]);
+	}
+	if (!builder->needed[slot]) {
+		*record = (struct backend_record){ .count_offset = record->count_offset };
+		builder->tables->backends[slot] = (struct backend){ 0 };
+		return;
+	}
+	if (service->check.kind == CHECK_NONE)
+		record->health = HEALTH_UP;
+	record->next_backend = last->next_backend;
+	last->next_backend = slot;
+}
+
+static void enrol_others(struct builder *builder, const struct roster *roster,
+			 const struct config *config, const struct history *history)
+{
+	const struct backend_record *records = builder->tables->backend_records;
+	size_t place_of[SERVICE_IDS];
+
+	FOR_EACH(guest, history->guests, history->guest_count) {
+		const struct service_config *service = config_find_service(config, guest->service);
+
+		if (service)
+			enrol_backend(builder, roster->services[service - config->services].id,
+				      service, guest->name, &guest->address);
+	}
+	FOR_EACH(image, history->layouts, history->layout_count)
+		FOR_EACH(slot, (const __u16 *)image->slots, image->record.slots)
+			builder->needed[*slot] = true;
+	for (size_t i = 0; i < roster->count; i++)
+		place_of[roster->services[i].id] = i;
+	for (__u32 slot = 1;
+	     slot <= builder->last_slot || slot < builder->previous->size.backend_records; slot++) {
+		if (slot < BACKEND_SLOTS && records[slot].standing != STANDING_CONFIGURED) {
+			size_t place = place_of[records[slot].service];
+
+			settle_departed(builder, &roster->services[place], &config->services[place],
+					slot);
+		}
+	}
 }
 
 /* The tables never shrink, so that the counters past their end are known to be zero. */
@@ -144,23 +244,41 @@ static __u32 size_needed(__u32 previous_size, __u32 last_used)
 	return previous_size > last_used ? previous_size : last_used + 1;
 }
 
-void roster_build(struct roster *roster, struct tables *tables, const struct config *config,
-		  const struct tables *previous, const struct counts *counts)
+int roster_build(struct roster *roster, struct tables *tables, const struct config *config,
+		 const struct history *history, struct error *error)
 {
-	struct builder builder = { tables, previous, counts, NO_SERVICE, NO_BACKEND };
+	struct builder builder = { tables,
+				   &history->previous,
+				   &history->counts,
+				   { tables },
+				   allocate(BACKEND_SLOTS, sizeof(bool)) };
+	__u16 ids[SERVICES_MAX];
 
 	TABLE_ALLOCATE(tables, service_records, SERVICE_IDS);
 	TABLE_ALLOCATE(tables, backend_records, BACKEND_SLOTS);
 	TABLE_ALLOCATE(tables, backends, BACKEND_SLOTS);
 	vacate(&builder);
+	match_services(config, builder.previous, ids);
 	roster->count = config->service_count;
 	roster->services = allocate(roster->count, sizeof(*roster->services));
-	for (size_t i = 0; i < roster->count; i++)
+	for (size_t i = 0; i < roster->count; i++) {
+		roster->services[i].id = ids[i];
 		enrol_service(&builder, &roster->services[i], &config->services[i]);
-	tables->size.service_records = size_needed(previous->size.service_records, builder.last_id);
+	}
+	enrol_others(&builder, roster, config, history);
+	slot_index_free(&builder.index);
+	free(builder.needed);
+	if (builder.last_slot >= BACKEND_SLOTS)
+		return fail(
+			error, -ENOSPC,
+			"with those that still have connections, there would be over %d backends; try again when they have drained",
+			BACKEND_SLOTS - 1);
+	tables->size.service_records =
+		size_needed(builder.previous->size.service_records, builder.last_id);
 	tables->size.backend_records =
-		size_needed(previous->size.backend_records, builder.last_slot);
+		size_needed(builder.previous->size.backend_records, builder.last_slot);
 	tables->size.backends = tables->size.backend_records;
+	return 0;
 }
 
 void roster_free(struct roster *roster)

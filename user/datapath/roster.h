@@ -2,8 +2,8 @@
 /*
  * Gives each service its id and each backend its slot, and fills their records.
  *
- * A backend is a name at an address. It keeps its slot for as long as it is configured. A slot is
- * reused only if the previous generation, which may still be running, does not have it.
+ * A backend is a name at an address. It keeps its slot while it is configured or may have flows. A
+ * slot is reused only if the previous generation, which may still be running, does not have it.
  */
 #pragma once
 
@@ -11,6 +11,7 @@
 
 struct enrolled_service {
 	__u32 id;
+	bool is_new;
 	__u16 *slots; /* parallel to the service's backends */
 };
 
@@ -19,6 +20,6 @@ struct roster {
 	size_t count;
 };
 
-void roster_build(struct roster *roster, struct tables *tables, const struct config *config,
-		  const struct tables *previous, const struct counts *counts);
+int roster_build(struct roster *roster, struct tables *tables, const struct config *config,
+		 const struct history *history, struct error *error);
 void roster_free(struct roster *roster);

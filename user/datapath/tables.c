@@ -6,10 +6,14 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "datapath/continuity.h"
 #include "datapath/layouts.h"
 #include "datapath/listeners.h"
 #include "datapath/roster.h"
 #include "plan/secret.h"
+
+/* Late enough that a peer's oldest pin was seen after 0, which means never. */
+#define CLOCK_START_MS (1ULL << 32)
 
 /* Each size is the one before, with every position's surplus handed to the new position. */
 static void build_positions(struct tables *tables, __u32 largest_shard)
@@ -44,44 +48,102 @@ static void set_key(struct service *service, const struct service_config *config
 	service->ipv6_mask[1] = be64toh(ipv6.address.halves[1]);
 }
 
-static void build_services(struct tables *tables, const struct plan *plan,
-			   const struct roster *roster)
+static void set_idle_timeouts(struct service_record *record, const struct service_config *service)
 {
-	const struct config *config = plan->config;
+	record->tcp_idle_ms = record->udp_idle_ms = 0;
+	FOR_EACH(listener, service->listeners, service->listener_count) {
+		if (listener->protocol == IPPROTO_TCP)
+			record->tcp_idle_ms = service->idle_timeout_ms ?: TCP_IDLE_DEFAULT_MS;
+		else
+			record->udp_idle_ms = service->idle_timeout_ms ?: UDP_IDLE_DEFAULT_MS;
+	}
+}
+
+static __u8 keep_layout(struct tables *tables, const struct tables *previous, __u32 id, __u8 index)
+{
+	struct layout_image image = layout_image_of(previous, id, index);
+
+	return layout_copy(tables, &image);
+}
+
+static void keep_phase(struct tables *tables, const struct tables *previous, __u32 id)
+{
+	const struct service *before = &previous->services[id];
+	struct service *service = &tables->services[id];
+
+	memcpy(service->last_resort, before->last_resort, sizeof(service->last_resort));
+	service->phase = before->phase;
+	if (!tables->service_records[id].epoch || !keys_are_alike(tables, previous, id)) {
+		tables->service_records[id].epoch = 0;
+		service->phase.home.layout = service->phase.settling.layout = 0;
+		return;
+	}
+	service->phase.home.layout = keep_layout(tables, previous, id, before->phase.home.layout);
+	service->phase.settling.layout =
+		keep_layout(tables, previous, id, before->phase.settling.layout);
+}
+
+static void build_service(struct tables *tables, const struct service_config *wanted,
+			  const struct service_plan *plan, const struct enrolled_service *enrolled,
+			  const struct history *history)
+{
+	struct service_record *record = &tables->service_records[enrolled->id];
+	struct service *service = &tables->services[enrolled->id];
+
+	service->id = enrolled->id;
+	set_key(service, wanted);
+	set_idle_timeouts(record, wanted);
+	memset(record->layouts, 0, sizeof(record->layouts));
+	layout_add(tables, enrolled->id, wanted, plan, enrolled->slots);
+	if (!enrolled->is_new)
+		keep_phase(tables, &history->previous, enrolled->id);
+	if (!record->epoch)
+		record->origin_ms = history->wall_ms;
+}
+
+static void build_services(struct tables *tables, const struct plan *plan,
+			   const struct roster *roster, const struct history *history)
+{
 	__u32 largest_shard = 1;
 
 	TABLE_ALLOCATE(tables, services, tables->size.service_records);
 	layouts_begin(tables);
-	for (size_t i = 0; i < config->service_count; i++) {
-		const struct service_config *wanted = &config->services[i];
-		struct service *service = &tables->services[roster->services[i].id];
-
-		service->id = roster->services[i].id;
-		set_key(service, wanted);
-		service->layout =
-			layout_add(tables, wanted, &plan->services[i], roster->services[i].slots);
-		largest_shard = MAX(largest_shard, wanted->shard_size);
-		FOR_EACH(tenant, wanted->tenants, wanted->tenant_count)
-			largest_shard = MAX(largest_shard, tenant->shard_size);
-	}
+	for (size_t i = 0; i < roster->count; i++)
+		build_service(tables, &plan->config->services[i], &plan->services[i],
+			      &roster->services[i], history);
+	FOR_EACH(image, history->layouts, history->layout_count)
+		layout_copy(tables, image);
+	FOR_EACH_SERVICE(id, tables)
+		FOR_EACH(layout, tables->service_records[id].layouts, LAYOUTS)
+			largest_shard = MAX(largest_shard, layout->largest_shard);
 	build_positions(tables, largest_shard);
 }
 
-void tables_build(struct tables *tables, const struct plan *plan, const struct tables *previous,
-		  const struct counts *counts)
+int tables_build(struct tables *tables, const struct plan *plan, const struct history *history,
+		 struct error *error)
 {
 	const struct config *config = plan->config;
 	struct roster roster;
+	int err;
 
 	*tables = (struct tables){ .settings = {
 					   .format_version = MAP_FORMAT_VERSION,
+					   .has_peers = config->peer_count,
+					   .max_pins = config->max_pins,
 					   .tenant_key = secret_hash_key(&config->secret, "tenant"),
 					   .flow_key = secret_hash_key(&config->secret, "flow"),
 				   } };
-	roster_build(&roster, tables, config, previous, counts);
-	listeners_build(tables, config, &roster);
-	build_services(tables, plan, &roster);
+	TABLE_ALLOCATE(tables, pin_clock, 1);
+	TABLE_ALLOCATE(tables, pin_troubles, SERVICE_IDS);
+	TABLE_ALLOCATE(tables, pin_marks, 2L * PIN_MARK_WORDS);
+	tables->pin_clock->now_ms = CLOCK_START_MS;
+	err = roster_build(&roster, tables, config, history, error);
+	if (!err) {
+		listeners_build(tables, config, &roster);
+		build_services(tables, plan, &roster, history);
+	}
 	roster_free(&roster);
+	return err;
 }
 
 void tables_free(struct tables *tables)

@@ -37,16 +37,46 @@ struct counts {
 	struct count *backends;
 };
 
+/* A backend that a peer has, and that its pins or mappings may name. */
+struct guest {
+	const char *service, *name;
+	union address address;
+};
+
+struct layout_image;
+
+/* All that a generation takes over besides its plan. It is all zero for the first. */
+struct history {
+	struct tables previous;
+	struct counts counts;
+	struct guest *guests;
+	size_t guest_count;
+	const struct layout_image *layouts; /* that a peer has brought */
+	size_t layout_count;
+	__u64 wall_ms;
+};
+
 /*
- * Builds the tables of a plan, with every view empty. Services and backends that are also in
- * `previous` keep their ids, slots, health and counts. A first generation passes empty tables.
+ * Builds the tables of a plan. Services and backends that were there before keep their ids, slots,
+ * health, counts and homes. It fails if there are too few slots. The caller frees the tables.
  */
-void tables_build(struct tables *tables, const struct plan *plan, const struct tables *previous,
-		  const struct counts *counts);
+int tables_build(struct tables *tables, const struct plan *plan, const struct history *history,
+		 struct error *error);
 void tables_free(struct tables *tables);
 
 /* The id of the service with that name, or NO_SERVICE. */
 __u32 tables_find_service(const struct tables *tables, const char *name);
+
+/* The slot of the service's nth configured backend. */
+static inline __u32 tables_slot_of(const struct tables *tables, __u32 id, size_t nth)
+{
+	return tables->slots[tables->services[id].layouts[0].slots_start + nth];
+}
+
+static inline __u64 tables_now_ms(const struct tables *tables)
+{
+	return tables->pin_clock->now_ms;
+}
 
 static inline void count_add(struct count *sum, const struct count *more)
 {

@@ -1,87 +1,77 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
- * Views are used in turn, so one is rewritten only 31 changes after it was left, and the agent
- * publishes at most once a millisecond. A packet is in the program for well under a microsecond.
+ * Views are used in turn, so one is rewritten only a dozen changes after it was left, and a change
+ * takes the agent far longer than a packet spends in the program.
  */
 #include "datapath/views.h"
 
-static bool should_hold(const struct backend_record *record)
+#include <string.h>
+
+enum level view_level(const struct tables *tables, __u32 slot, __u8 view)
 {
-	return record->reach == REACH_OK && record->health != HEALTH_CHECKING;
+	const struct backend *backend = &tables->backends[slot];
+
+	return (backend->holding >> view & 1) + (backend->standby >> view & 1) +
+	       (backend->serving >> view & 1);
 }
 
-static bool should_serve(const struct backend_record *record)
+static bool has_levels(const struct tables *tables, __u32 id, __u8 view, const __u8 *levels)
 {
-	return should_hold(record) && record->health == HEALTH_UP;
-}
-
-/* Opening with only the quickest backends would send flows to them that must then move. */
-static bool is_ready_to_open(const struct tables *tables, __u32 id)
-{
-	FOR_EACH_BACKEND(slot, tables, id) {
-		const struct backend_record *record = &tables->backend_records[slot];
-
-		if (record->health == HEALTH_CHECKING ||
-		    (record->health == HEALTH_UP && record->reach == REACH_RESOLVING))
+	FOR_EACH_BACKEND(slot, tables, id)
+		if (view_level(tables, slot, view) != levels[slot])
 			return false;
-	}
 	return true;
 }
 
-static bool is_current(const struct tables *tables, __u32 id, __u32 view)
+static void set_bit(volatile __u16 *bits, __u8 view, bool value)
 {
+	if ((*bits >> view & 1) != value)
+		*bits ^= 1 << view;
+}
+
+static void write_view(struct tables *tables, __u32 id, __u8 view, const __u8 *levels)
+{
+	const struct backend_record *records = tables->backend_records;
+	__u16 last_resort = NO_BACKEND;
+
 	FOR_EACH_BACKEND(slot, tables, id) {
-		const struct backend_record *record = &tables->backend_records[slot];
-		const struct backend *backend = &tables->backends[slot];
-
-		if ((backend->serving >> view & 1) != should_serve(record) ||
-		    (backend->holding >> view & 1) != should_hold(record))
-			return false;
+		set_bit(&tables->backends[slot].holding, view, levels[slot] >= LEVEL_HOLDING);
+		set_bit(&tables->backends[slot].standby, view, levels[slot] >= LEVEL_STANDBY);
+		set_bit(&tables->backends[slot].serving, view, levels[slot] == LEVEL_SERVING);
+		/* By name, so that peers choose the same. */
+		if (levels[slot] == LEVEL_SERVING &&
+		    (last_resort == NO_BACKEND ||
+		     strcmp(records[slot].name, records[last_resort].name) < 0))
+			last_resort = slot;
 	}
-	return true;
+	tables->services[id].last_resort[view] = last_resort;
 }
 
-static void set_bit(__u32 *bits, __u32 view, bool value)
+__u8 view_with(struct tables *tables, __u32 id, union phase phase, const __u8 *levels)
 {
-	__atomic_store_n(bits, (*bits & ~(1U << view)) | (__u32)value << view, __ATOMIC_RELAXED);
-}
+	__u16 wanted = 1 << phase.home.view | 1 << phase.settling.view | 1 << phase.next_view;
+	__u8 *last = &tables->service_records[id].last_view;
 
-static void write_view(struct tables *tables, __u32 id, __u32 view)
-{
-	__u16 *last_resort = &tables->services[id].last_resort[view];
-
-	*last_resort = NO_BACKEND;
-	FOR_EACH_BACKEND(slot, tables, id) {
-		const struct backend_record *record = &tables->backend_records[slot];
-
-		set_bit(&tables->backends[slot].serving, view, should_serve(record));
-		set_bit(&tables->backends[slot].holding, view, should_hold(record));
-		if (*last_resort == NO_BACKEND && should_serve(record) && !record->weightless)
-			*last_resort = slot;
-	}
-}
-
-void views_publish(struct tables *tables)
-{
-	FOR_EACH_SERVICE(id, tables) {
-		struct service_record *record = &tables->service_records[id];
-		struct service *service = &tables->services[id];
-		__u8 next = (service->view + 1) % VIEWS;
-
-		record->open = record->open || is_ready_to_open(tables, id);
-		if (!record->open || is_current(tables, id, service->view))
-			continue;
-		write_view(tables, id, next);
-		__atomic_store_n(&service->view, next, __ATOMIC_RELEASE);
-	}
+	for (int view = 0; view < VIEWS; view++)
+		if (wanted >> view & 1 && has_levels(tables, id, view, levels))
+			return view;
+	do
+		*last = (*last + 1) % VIEWS;
+	while ((wanted | tables->services[id].phase.views) >> *last & 1);
+	write_view(tables, id, *last, levels);
+	return *last;
 }
 
 bool views_is_serving(const struct tables *tables, __u32 slot)
 {
-	const struct backend_record *record = &tables->backend_records[slot];
+	const struct service *service = &tables->services[tables->backend_records[slot].service];
 
-	return tables->backends[slot].serving >> tables->services[record->service].view & 1 &&
-	       !record->weightless;
+	return view_level(tables, slot, service->phase.next_view) == LEVEL_SERVING;
+}
+
+bool views_can_serve(const struct tables *tables, __u32 id)
+{
+	return tables->services[id].last_resort[tables->services[id].phase.next_view] != NO_BACKEND;
 }
 
 bool views_are_open(const struct tables *tables)

@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Turns what the records say of the backends into the views that packets read. */
+/* Reads and writes views: each is a level for every backend of a service. */
 #pragma once
 
 #include "datapath/tables.h"
 
-/* Switches each service whose backends have changed to a new view. */
-void views_publish(struct tables *tables);
+enum level view_level(const struct tables *tables, __u32 slot, __u8 view);
 
-/* Whether the backend takes new flows in its service's current view. */
+/* One of the phase's views if it has these levels, by slot, or else an unused one, written now. */
+__u8 view_with(struct tables *tables, __u32 id, union phase phase, const __u8 *levels);
+
+/* Whether the backend takes new flows. */
 bool views_is_serving(const struct tables *tables, __u32 slot);
+
+/* Whether any backend of the service does. */
+bool views_can_serve(const struct tables *tables, __u32 id);
 
 /* Whether every service has had its first verdicts, and so forwards. */
 bool views_are_open(const struct tables *tables);

@@ -5,6 +5,7 @@
 #include <obstack.h>
 
 #include "base/address.h"
+#include "base/duration.h"
 #include "plan/check.h"
 #include "riffle/tables.h"
 
@@ -19,6 +20,13 @@ enum {
 	MATCHES_MAX = 4000000,
 	MEMBERS_MAX = 1 << 27, /* in all shards of all services */
 	SERVICE_MEMBERS_MAX = 1 << TARGET_BITS,
+	PINS_DEFAULT = 1000000,
+	PINS_MAX = 100000000,
+	PEERS_MAX = 64,
+	PEER_PORT_DEFAULT = 9411,
+	RESOLVERS_MAX = 8,
+	TCP_IDLE_DEFAULT_MS = 15 * MINUTE_MS,
+	UDP_IDLE_DEFAULT_MS = 30 * SECOND_MS,
 	NO_TENANT = -1,
 	SECRET_BYTES_MIN = 16,
 	SECRET_BYTES_MAX = 64,
@@ -45,7 +53,8 @@ struct backend_config {
 	const char *name;
 	const char *zone; /* on all of a service's backends or none, as is the group */
 	const char *group;
-	union address address;
+	const char *host;      /* its DNS name, or NULL */
+	union address address; /* for a DNS name, a stand-in that is equal where the names are */
 	unsigned int weight;
 	struct place place;
 };
@@ -108,6 +117,7 @@ struct service_config {
 	unsigned int ipv6_prefix_length;
 	unsigned int shard_size; /* 1 for key: flow, and the largest group's size with groups */
 	unsigned int row_count;	 /* 1 unless unlisted keys are hashed */
+	unsigned int idle_timeout_ms; /* 0 for each protocol's default */
 	bool allow_uneven_zones;
 };
 
@@ -116,7 +126,12 @@ struct config {
 	const char *path;
 	const char *interface;
 	struct secret secret;
-	struct endpoint metrics;	 /* port 0 if off */
+	struct endpoint metrics; /* port 0 if off */
+	struct endpoint peer_listen;
+	struct endpoint peers[PEERS_MAX], resolvers[RESOLVERS_MAX];
+	size_t peer_count, resolver_count;
+	unsigned int max_pins;
+	unsigned int route_table;	 /* 0 if off */
 	struct service_config *services; /* by name */
 	size_t service_count;
 };

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "datapath/counts.h"
 #include "datapath/decide.h"
+#include "datapath/pins.h"
 #include "datapath/views.h"
 #include "report/query.h"
 #include "report/reasons.h"
@@ -11,16 +12,28 @@
 static bool in_shard(const struct decision *decision)
 {
 	FOR_EACH(member, decision->shard, decision->shard_size)
-		if (*member == decision->backend)
+		if ((int)*member == decision->backend)
 			return true;
 	return false;
 }
 
-static json_t *why(const struct tables *tables, const struct decision *decision)
+/* What answers are drawn from. */
+struct subject {
+	const struct config *config;
+	const struct tables *tables;
+	const struct generation *live; /* NULL where there are no pins to look up */
+};
+
+static json_t *why(const struct tables *tables, const struct decision *decision, bool pinned)
 {
 	const struct backend_record *preferred = &tables->backend_records[decision->preferred];
 
-	if (decision->unlisted_and_dropped)
+	if (pinned)
+		return json_string("the flow is pinned there");
+	if (decision->backend != decision->placement.next)
+		return json_string(
+			"a change is in transit, and the flow stays where it hashed before");
+	if (decision->backend == DROPPED_AS_UNLISTED)
 		return json_string("the tenant is not listed, so it is dropped");
 	if (decision->backend == NO_BACKEND)
 		return json_string("no member of the shard can take it, so it is dropped");
@@ -28,44 +41,58 @@ static json_t *why(const struct tables *tables, const struct decision *decision)
 		return json_string("the whole shard is down, and it is held there");
 	if (!in_shard(decision))
 		return json_string("the whole shard is down, so it is rehashed over the fleet");
-	if (decision->backend == decision->preferred || decision->preferred == NO_BACKEND)
+	if (decision->backend == (int)decision->preferred || decision->preferred == NO_BACKEND)
 		return json_string("the flow hashes to this member");
 	return json_sprintf("the flow hashes to %s, but %s", preferred->name,
 			    backend_reason(preferred, ""));
 }
 
-static json_t *describe(const struct tables *tables, const struct service_config *service, __u32 id,
-			const struct flow *flow)
+static const char *name_at(const struct tables *tables, int slot)
 {
-	struct decision decision = decide(tables, id, flow);
+	return slot > NO_BACKEND ? tables->backend_records[slot].name : NULL;
+}
+
+static json_t *describe(const struct subject *subject, const struct service_config *service,
+			__u32 id, const struct flow *flow)
+{
+	const struct tables *tables = subject->tables;
+	struct pin pin = { 0 };
+	bool pinned = subject->live && pin_find(subject->live, flow, &pin);
+	struct decision decision = decide(tables, id, flow, pin.backend);
 	struct address_text key = query_key_text(service, flow);
 	const struct tenant_config *tenant = query_tenant(service, flow);
 	bool dropped = decision.backend == NO_BACKEND;
 	enum outcome outcome = dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED;
+	int open_at = flow->protocol != IPPROTO_TCP ? decision.backend
+		      : pinned			    ? pin.backend
+						    : decision.placement.home;
 	json_t *shard = json_array(), *answer;
 
 	FOR_EACH(member, decision.shard, decision.shard_size)
 		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
-	answer = json_pack(
-		"{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
-		tenant	    ? tenant->name
-		: *key.text ? key.text
-			    : NULL,
-		"listed", !!tenant, "row", decision.row < 0 ? NULL : json_integer(decision.row),
-		"shard", shard, "outcome",
-		outcome_names[decision.unlisted_and_dropped ? OUTCOME_UNLISTED : outcome]);
+	answer = json_pack("{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
+			   tenant      ? tenant->name
+			   : *key.text ? key.text
+				       : NULL,
+			   "listed", !!tenant, "row",
+			   decision.row < 0 ? NULL : json_integer(decision.row), "shard", shard,
+			   "outcome",
+			   outcome_names[decision.backend == DROPPED_AS_UNLISTED ? OUTCOME_UNLISTED
+										 : outcome]);
 	if (flow->protocol)
 		json_object_update_new(
 			answer,
-			json_pack("{s:s?, s:o}", "backend",
-				  dropped ? NULL : tables->backend_records[decision.backend].name,
-				  "why", why(tables, &decision)));
+			json_pack("{s:s?, s:o, s:s*}", "backend", name_at(tables, decision.backend),
+				  "why",
+				  why(tables, &decision, pinned && pin.backend == decision.backend),
+				  "if_open",
+				  open_at != decision.backend ? name_at(tables, open_at) : NULL));
 	return answer;
 }
 
-static json_t *explain_flow(const struct config *config, const struct tables *tables,
-			    const char *query, struct error *error)
+static json_t *explain_flow(const struct subject *subject, const char *query, struct error *error)
 {
+	const struct tables *tables = subject->tables;
 	struct flow flow;
 	__u32 id;
 
@@ -73,29 +100,32 @@ static json_t *explain_flow(const struct config *config, const struct tables *ta
 		return NULL;
 	id = decide_service(tables, &flow);
 	if (id != NO_SERVICE)
-		return describe(tables,
-				config_find_service(config, tables->service_records[id].name), id,
-				&flow);
+		return describe(
+			subject,
+			config_find_service(subject->config, tables->service_records[id].name), id,
+			&flow);
 	return json_pack("{s:n, s:n, s:n, s:[], s:s, s:n, s:s}", "service", "tenant", "row",
 			 "shard", "outcome", outcome_names[OUTCOME_NOT_OURS], "backend", "why",
 			 "no listener matches, so it passes to the host");
 }
 
-static json_t *explain_key(const struct config *config, const struct tables *tables,
-			   const char *name, const char *query, struct error *error)
+static json_t *explain_key(const struct subject *subject, const char *name, const char *query,
+			   struct error *error)
 {
 	const struct service_config *service;
 	struct flow flow;
 
-	if (config_choose_service(config, name, &service, error) ||
+	if (config_choose_service(subject->config, name, &service, error) ||
 	    query_parse_key(query, service, &flow, &(const struct tenant_config *){ NULL }, error))
 		return NULL;
-	return describe(tables, service, tables_find_service(tables, service->name), &flow);
+	return describe(subject, service, tables_find_service(subject->tables, service->name),
+			&flow);
 }
 
-int explain(const struct plan *plan, const struct tables *tables, const json_t *request,
-	    json_t **result, struct error *error)
+int explain(const struct plan *plan, const struct tables *tables, const struct generation *live,
+	    const json_t *request, json_t **result, struct error *error)
 {
+	const struct subject subject = { plan->config, tables, live };
 	const char *service = json_string_value(json_object_get(request, "service"));
 	json_t *query;
 	size_t i;
@@ -103,9 +133,8 @@ int explain(const struct plan *plan, const struct tables *tables, const json_t *
 	*result = json_array();
 	json_array_foreach(json_object_get(request, "queries"), i, query) {
 		const char *text = json_string_value(query) ?: "";
-		json_t *answer = query_is_flow(text)
-					 ? explain_flow(plan->config, tables, text, error)
-					 : explain_key(plan->config, tables, service, text, error);
+		json_t *answer = query_is_flow(text) ? explain_flow(&subject, text, error)
+						     : explain_key(&subject, service, text, error);
 
 		if (!answer)
 			return -EINVAL;

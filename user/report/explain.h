@@ -4,9 +4,9 @@
 
 #include <jansson.h>
 
-#include "datapath/tables.h"
+#include "datapath/generation.h"
 
 /* The request is {"queries": [TEXT, ...], "service": NAME}, and the result has an object for each.
  */
-int explain(const struct plan *plan, const struct tables *tables, const json_t *request,
-	    json_t **result, struct error *error);
+int explain(const struct plan *plan, const struct tables *tables, const struct generation *live,
+	    const json_t *request, json_t **result, struct error *error);

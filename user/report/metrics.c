@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "datapath/counts.h"
+#include "datapath/transit.h"
 #include "datapath/views.h"
 
 struct label {
@@ -53,7 +54,8 @@ enum backend_metric {
 	BACKEND_PACKETS,
 	BACKEND_BYTES,
 	BACKEND_UP,
-	BACKEND_SERVING
+	BACKEND_SERVING,
+	BACKEND_DRAINED
 };
 
 static const struct {
@@ -65,6 +67,7 @@ static const struct {
 			    "Bytes forwarded, before encapsulation." },
 	[BACKEND_UP] = { "backend_up", "gauge", "Whether the backend passes its check." },
 	[BACKEND_SERVING] = { "backend_serving", "gauge", "Whether the backend takes new flows." },
+	[BACKEND_DRAINED] = { "backend_drained", "gauge", "Whether the backend is drained." },
 };
 
 static void write_backends(struct evbuffer *page, const struct tables *tables,
@@ -83,7 +86,11 @@ static void write_backends(struct evbuffer *page, const struct tables *tables,
 				[BACKEND_BYTES] = counts->backends[slot].bytes,
 				[BACKEND_UP] = record->health == HEALTH_UP,
 				[BACKEND_SERVING] = views_is_serving(tables, slot),
+				[BACKEND_DRAINED] = record->drained,
 			};
+
+			if (record->standing != STANDING_CONFIGURED)
+				continue;
 
 			evbuffer_add_printf(page, "riffle_%s{service=\"%s\",backend=\"%s\"} %llu\n",
 					    name, service.text, label(record->name).text,
@@ -92,8 +99,58 @@ static void write_backends(struct evbuffer *page, const struct tables *tables,
 	}
 }
 
-void metrics_write(struct evbuffer *page, const struct tables *tables, const struct counts *counts)
+static __u64 count_pins(const struct tables *tables, __u32 id)
 {
+	__u64 pins = 0;
+
+	FOR_EACH_BACKEND(slot, tables, id)
+		pins += tables->backend_records[slot].pins;
+	return pins;
+}
+
+static __u64 transit_seconds(const struct tables *tables, __u32 id)
+{
+	return (transit_remaining_ms(tables, id) + SECOND_MS - 1) / SECOND_MS;
+}
+
+static __u64 is_delayed(const struct tables *tables, __u32 id)
+{
+	return transit_is_delayed(tables, id);
+}
+
+static const struct service_gauge {
+	const char *name, *help;
+	__u64 (*read)(const struct tables *tables, __u32 id);
+} service_gauges[] = {
+	{ "pins", "Flows that are pinned.", count_pins },
+	{ "transit_remaining_seconds", "Until the changes in transit have settled.",
+	  transit_seconds },
+	{ "transit_delayed", "Whether a full pin table has delayed them.", is_delayed },
+};
+
+static void write_service_gauge(struct evbuffer *page, const struct tables *tables,
+				const struct service_gauge *gauge)
+{
+	describe(page, gauge->name, "gauge", gauge->help);
+	FOR_EACH_SERVICE(id, tables)
+		evbuffer_add_printf(page, "riffle_%s{service=\"%s\"} %llu\n", gauge->name,
+				    label(tables->service_records[id].name).text,
+				    gauge->read(tables, id));
+}
+
+static void write_gauge(struct evbuffer *page, const char *name, const char *help, size_t value)
+{
+	describe(page, name, "gauge", help);
+	evbuffer_add_printf(page, "riffle_%s %zu\n", name, value);
+}
+
+void metrics_write(struct evbuffer *page, const struct tables *tables, const struct counts *counts,
+		   size_t peers)
+{
+	write_gauge(page, "max_pins", "The size of the pin table.", tables->settings.max_pins);
+	write_gauge(page, "peers", "Peers that are connected.", peers);
+	FOR_EACH(gauge, service_gauges, ARRAY_SIZE(service_gauges))
+		write_service_gauge(page, tables, gauge);
 	write_outcomes(page, tables, counts, "packets_total", false);
 	write_outcomes(page, tables, counts, "bytes_total", true);
 	for (size_t metric = 0; metric < ARRAY_SIZE(backend_metrics); metric++)

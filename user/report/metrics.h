@@ -6,4 +6,5 @@
 
 #include "datapath/tables.h"
 
-void metrics_write(struct evbuffer *page, const struct tables *tables, const struct counts *counts);
+void metrics_write(struct evbuffer *page, const struct tables *tables, const struct counts *counts,
+		   size_t peers);

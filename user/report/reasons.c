@@ -5,7 +5,9 @@ const char *reach_reason(enum reach reach)
 {
 	static const char *const reasons[] = {
 		[REACH_RESOLVING] = "waiting for its next hop's MAC",
+		[REACH_NAMING] = "waiting for its name's address",
 		[REACH_OK] = "reachable",
+		[REACH_NO_NAME] = "its name has no address",
 		[REACH_NO_ROUTE] = "there is no route to it",
 		[REACH_OTHER_INTERFACE] = "its route leaves by another interface",
 		[REACH_OWN_HOST] = "it is this host, and XDP can only send packets away",
@@ -20,6 +22,10 @@ const char *reach_reason(enum reach reach)
 
 const char *backend_reason(const struct backend_record *record, const char *failure)
 {
+	if (record->standing != STANDING_CONFIGURED)
+		return "it is not in the configuration";
+	if (record->drained)
+		return "it is drained";
 	if (record->reach != REACH_OK)
 		return reach_reason(record->reach);
 	if (record->health == HEALTH_CHECKING)

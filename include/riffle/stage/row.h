@@ -67,8 +67,7 @@ static __always_inline const struct segment *find_listed(const struct layout *la
 	return segment;
 }
 
-/* Returns false for a key that the service drops. `listed` is whether any service has listed
- * tenants. */
+/* Returns false for a key that the service drops. `listed` is whether any service lists some. */
 static __always_inline bool find_shard(const struct layout *layout, enum key_kind key,
 				       const struct flow *flow, __u64 tenant_hash,
 				       const bool listed, struct shard *shard)

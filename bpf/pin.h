@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * Stage: the slow path, for flows that are in transit, are pinned, or prefer a member that is out.
+ * It parses the packet again, so that the fast path need keep nothing in registers for it.
+ */
+#pragma once
+
+#include "maps.h"
+#include "parse.h"
+#include "riffle/placement.h"
+
+enum {
+	RECENT_MS = 10000,
+	TCP_FLAGS_OFFSET = 13,
+	TCP_FIN = 0x01,
+	TCP_SYN = 0x02,
+	TCP_RST = 0x04,
+	TCP_ACK = 0x10
+};
+
+/* What the packet says of its connection. */
+static __always_inline enum pin_state state_of(const struct packet *packet)
+{
+	const __u8 *flags = packet->transport + TCP_FLAGS_OFFSET;
+
+	if (packet->flow.protocol != IPPROTO_TCP || (void *)(flags + 1) > packet->end)
+		return PIN_OPEN;
+	if (*flags & (TCP_FIN | TCP_RST))
+		return PIN_CLOSING;
+	return (*flags & (TCP_SYN | TCP_ACK)) == TCP_SYN ? PIN_OPENING : PIN_OPEN;
+}
+
+/* News that finds no room is not lost for good: each sweep's refreshes repeat it. */
+static __always_inline void tell_peers(const struct flow *flow, const struct pin *pin)
+{
+	if (settings.has_peers)
+		bpf_ringbuf_output(&pin_news, &(struct pin_news){ *flow, *pin },
+				   sizeof(struct pin_news), 0);
+}
+
+static __always_inline int follow_pin(const struct flow *flow, struct pin *pin,
+				      enum pin_state state)
+{
+	__u64 now_ms = pin_clock->now_ms;
+
+	if (pin->seen_ms != now_ms || pin->remote) {
+		pin->seen_ms = now_ms;
+		pin->remote = false;
+	}
+	if (state > pin->state) {
+		pin->state = state;
+		tell_peers(flow, pin);
+	}
+	return pin->backend;
+}
+
+/* An old pin is overwritten in place, which needs no room. */
+static __always_inline bool set_pin(const struct flow *flow, __u64 hash, struct pin *old, int slot,
+				    enum pin_state state)
+{
+	struct pin pin = { pin_clock->now_ms, slot, state };
+	__u64 *live = LOOKUP(pin_marks, mark_word(hash));
+	__u64 *fresh = LOOKUP(pin_marks, FRESH_MARKS + mark_word(hash));
+
+	if (old)
+		*old = pin;
+	else if (bpf_map_update_elem(&pins, flow, &pin, BPF_ANY))
+		return false;
+	if (live && fresh)
+		set_mark(live, fresh, hash);
+	tell_peers(flow, &pin);
+	return true;
+}
+
+static __always_inline void clear_pin(const struct flow *flow)
+{
+	bpf_map_delete_elem(&pins, flow);
+	tell_peers(flow, &(struct pin){ .state = PIN_CLEARED });
+}
+
+/* With no pin a flow must be at home. If that has failed, home itself gives way. */
+static __always_inline int go_unpinned(__u32 service_id, union phase phase, const struct flow *flow,
+				       __u64 hash, int home, int wanted)
+{
+	struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
+	__u64 now_ms = pin_clock->now_ms;
+
+	if (!trouble)
+		return home;
+	if (trouble->refused_ms != now_ms)
+		trouble->refused_ms = now_ms;
+	if (wanted == home || !has_failed(home))
+		return home;
+	if (home > NO_BACKEND && !trouble->abandons_failed) {
+		trouble->abandons_failed = true;
+		home = map_by(service_id, flow, hash, phase.home, true);
+	}
+	return has_failed(home) ? wanted : home;
+}
+
+/* Where home has nobody left, `go_unpinned` lets a flow follow next, and so must its later packets.
+ */
+static __always_inline bool is_homeless(__u32 service_id, int home)
+{
+	const struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
+
+	return trouble && trouble->refused_ms + RECENT_MS > pin_clock->now_ms && has_failed(home);
+}
+
+static __always_inline int steer(__u32 service_id, union phase phase, const struct flow *flow,
+				 enum pin_state state)
+{
+	__u64 hash = flow_hash(&settings.flow_key, flow);
+	bool marked = phase.may_have_pins && is_marked(hash), moving;
+	struct pin *pin = marked ? bpf_map_lookup_elem(&pins, flow) : NULL;
+	struct placement placement;
+	int slot;
+
+	if (pin && !is_free_to_move(flow, state == PIN_OPENING, pin->backend))
+		return follow_pin(flow, pin, state);
+	placement = place(service_id, phase, flow, hash);
+	moving = pin || is_free_to_move(flow, state == PIN_OPENING, placement.home) ||
+		 is_homeless(service_id, placement.home);
+	slot = moving ? backend_for_new_flow(placement) : placement.home;
+	if (slot <= NO_BACKEND || (slot == placement.home && slot == placement.settling)) {
+		if (pin)
+			clear_pin(flow);
+		return slot;
+	}
+	if (set_pin(flow, hash, pin, slot, state))
+		return slot;
+	return go_unpinned(service_id, phase, flow, hash, placement.home, slot);
+}
+
+/* Returns a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
+SLOW_PATH int steer_packet(struct xdp_md *context, __u32 service_id)
+{
+	const struct service *service = LOOKUP(services, service_id);
+	struct packet packet = packet_of(context);
+	struct flow flow;
+
+	if (!service || parse(&packet, ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)) != CONTINUE)
+		return NO_BACKEND;
+	flow = packet.flow;
+	return steer(service_id, phase_of(service), &flow, state_of(&packet));
+}

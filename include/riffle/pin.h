@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* A pin holds one flow on its backend, where hashing alone would move it. */
+#pragma once
+
+#include "riffle/flow.h"
+
+enum __attribute__((packed)) pin_state {
+	PIN_OPENING, /* only a SYN has been seen */
+	PIN_OPEN,
+	PIN_CLOSING,
+	PIN_CLEARED, /* only in news */
+};
+
+struct pin {
+	__u64 seen_ms;
+	__u16 backend;
+	enum pin_state state;
+	bool remote; /* a peer saw its last packet */
+	__u32 padding;
+};
+_Static_assert(sizeof(struct pin) == 16, "part of the map format");
+
+struct pin_news {
+	struct flow flow;
+	struct pin pin;
+};
+
+/*
+ * The agent advances this clock, so reading it costs a packet nothing. It stands still while there
+ * is no agent, which can only make a pin or a transit last longer.
+ */
+struct pin_clock {
+	__u64 now_ms;
+};
+
+/* By service id. The program writes these, and the agent acts on them. */
+struct pin_trouble {
+	__u64 refused_ms;     /* when there was last no room for a pin */
+	bool abandons_failed; /* that flow's home had failed, so home now skips such backends */
+	__u8 padding[7];
+};
+
+/*
+ * A flow whose mark is clear has no pin, and skips the table. Bits cannot be cleared one by one, so
+ * each sweep gathers a fresh set, and then drops from the live set those that it did not find.
+ */
+enum {
+	PIN_MARK_WORDS = 1 << 14,
+	FRESH_MARKS = PIN_MARK_WORDS /* where they start, after the live */
+};
+
+/* Not the top bits, which choose the position. */
+static __always_inline __u32 mark_word(__u64 hash_of_flow)
+{
+	return (hash_of_flow >> 38) % PIN_MARK_WORDS;
+}
+
+static __always_inline __u32 mark_bit(__u64 hash_of_flow)
+{
+	return (hash_of_flow >> 32) % 64;
+}
+
+/* Call it after the pin is in the table, so that a sweep sees at least one of the two. */
+static __always_inline void set_mark(__u64 *live, __u64 *fresh, __u64 hash_of_flow)
+{
+	__sync_fetch_and_or(fresh, 1ULL << mark_bit(hash_of_flow));
+	__sync_fetch_and_or(live, 1ULL << mark_bit(hash_of_flow));
+}

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "agent/service_routes.h"
+
+#include <string.h>
+
+#include "agent/readiness.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/netlink.h"
+#include "base/timer.h"
+#include "peers/peers.h"
+
+enum {
+	ROUTE_PROTOCOL = 82, /* marks the routes as Riffle's; the kernel gives it no meaning */
+	PERIOD_MS = 250
+};
+
+struct service_route {
+	union address address;
+	unsigned int table;
+};
+
+struct route_list {
+	struct service_route *all;
+	size_t count;
+};
+
+struct service_routes {
+	struct agent *agent;
+	struct mnl_socket *socket;
+	struct event *due;
+	bool may_have_some, failing;
+};
+
+static int compare_routes(const void *left, const void *right)
+{
+	const struct service_route *a = left, *b = right;
+
+	return COMPARE(a->table, b->table) ?: address_compare(&a->address, &b->address);
+}
+
+static bool is_among(const struct service_route *route, const struct route_list *list)
+{
+	return list->count &&
+	       bsearch(route, list->all, list->count, sizeof(*route), compare_routes);
+}
+
+static struct rtmsg *begin(struct netlink_request *request, int type, int flags, int family,
+			   unsigned int ifindex)
+{
+	struct rtmsg *header = netlink_begin(request, type, flags, sizeof(*header));
+
+	*header = (struct rtmsg){ .rtm_family = family, .rtm_protocol = ROUTE_PROTOCOL };
+	mnl_attr_put_u32(&request->header, RTA_OIF, ifindex);
+	return header;
+}
+
+static int on_route(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	const struct nlattr *address = netlink_attribute(message, sizeof(*header), RTA_DST);
+	const struct nlattr *table = netlink_attribute(message, sizeof(*header), RTA_TABLE);
+	struct route_list *list = context;
+
+	if (address && table)
+		*APPEND(list->all, list->count) =
+			(struct service_route){ address_from_bytes(header->rtm_family,
+								   mnl_attr_get_payload(address)),
+						mnl_attr_get_u32(table) };
+	return MNL_CB_OK;
+}
+
+static int list_routes(struct mnl_socket *socket, unsigned int ifindex, struct route_list *list)
+{
+	struct netlink_request request;
+	int err;
+
+	begin(&request, RTM_GETROUTE, NLM_F_DUMP, AF_UNSPEC, ifindex);
+	err = netlink_send(socket, &request, on_route, list);
+	sort_array(list->all, list->count, sizeof(*list->all), compare_routes);
+	return err;
+}
+
+static int change_route(struct mnl_socket *socket, unsigned int ifindex,
+			const struct service_route *route, bool add)
+{
+	struct netlink_request request;
+	struct rtmsg *header = begin(&request, add ? RTM_NEWROUTE : RTM_DELROUTE,
+				     add ? NLM_F_CREATE | NLM_F_REPLACE : 0,
+				     address_family(&route->address), ifindex);
+
+	header->rtm_dst_len = 8 * address_size(&route->address);
+	header->rtm_type = RTN_UNICAST;
+	header->rtm_scope = RT_SCOPE_LINK;
+	mnl_attr_put_u32(&request.header, RTA_TABLE, route->table);
+	netlink_put_address(&request, RTA_DST, &route->address);
+	return netlink_send(socket, &request, NULL, NULL);
+}
+
+static int make_routes(struct mnl_socket *socket, unsigned int ifindex,
+		       const struct route_list *wanted, struct error *error)
+{
+	struct route_list present = { 0 };
+	int err = list_routes(socket, ifindex, &present);
+
+	FOR_EACH(route, present.all, present.count)
+		if (!is_among(route, wanted))
+			err = err ?: change_route(socket, ifindex, route, false);
+	FOR_EACH(route, wanted->all, wanted->count)
+		if (!is_among(route, &present))
+			err = err ?: change_route(socket, ifindex, route, true);
+	free(present.all);
+	return err ? fail_errno(error, err, "cannot change the service addresses' routes") : 0;
+}
+
+/* One service that can be served keeps an address here, since a route cannot tell ports apart. */
+static struct route_list wanted_routes(const struct agent *agent)
+{
+	const struct tables *tables = &agent->generation->tables;
+	const struct config *config = agent->plan->config;
+	struct route_list list = { 0 };
+
+	if (!config->route_table || host_trouble(agent))
+		return list;
+	FOR_EACH(listener, tables->listeners, tables->size.listeners)
+		if (listener->tag && !service_trouble(tables, listener->service))
+			*APPEND(list.all, list.count) =
+				(struct service_route){ listener->address, config->route_table };
+	sort_array(list.all, list.count, sizeof(*list.all), compare_routes);
+	return list;
+}
+
+/* While a restarted agent catches up with its peers, its last routes stand. */
+static void on_due(evutil_socket_t fd, short what, void *context)
+{
+	struct service_routes *routes = context;
+	const struct agent *agent = routes->agent;
+	struct route_list wanted;
+	struct error error;
+	int err;
+
+	if (!peers_are_caught_up_with(agent->peers) ||
+	    !(routes->may_have_some || agent->plan->config->route_table))
+		return;
+	wanted = wanted_routes(agent);
+	err = make_routes(routes->socket, agent->ifindex, &wanted, &error);
+	if (err && !routes->failing)
+		log_line("%s", error.text);
+	routes->failing = err;
+	routes->may_have_some = err || wanted.count;
+	free(wanted.all);
+}
+
+/* Strict checking makes the kernel filter a dump, which a full routing table would swamp. */
+static int open_socket(struct mnl_socket **socket, struct error *error)
+{
+	int err = netlink_open(0, socket, error);
+
+	if (!err &&
+	    mnl_socket_setsockopt(*socket, NETLINK_GET_STRICT_CHK, &(int){ 1 }, sizeof(int)))
+		return fail_errno(error, -errno, "cannot set up a netlink socket");
+	return err;
+}
+
+int service_routes_open(struct agent *agent, struct service_routes **routes, struct error *error)
+{
+	*routes = duplicate(&(struct service_routes){ agent, .may_have_some = true }, 1,
+			    sizeof(**routes));
+	(*routes)->due = must_have(event_new(agent->base, -1, EV_PERSIST, on_due, *routes));
+	timer_set((*routes)->due, PERIOD_MS);
+	return open_socket(&(*routes)->socket, error);
+}
+
+void service_routes_close(struct service_routes *routes)
+{
+	if (!routes)
+		return;
+	event_free(routes->due);
+	netlink_close(routes->socket);
+	free(routes);
+}
+
+int service_routes_withdraw(unsigned int ifindex, struct error *error)
+{
+	struct mnl_socket *socket;
+	int err = open_socket(&socket, error)
+			  ?: make_routes(socket, ifindex, &(struct route_list){ 0 }, error);
+
+	netlink_close(socket);
+	return err;
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "datapath/continuity.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "datapath/decide.h"
+
+static __u32 owner_of(const struct tables *tables, const struct listener_config *listener)
+{
+	return decide_service(
+		tables, &(struct flow){ .destination = listener->endpoint.address,
+					.destination_port = htons(listener->endpoint.port),
+					.protocol = listener->protocol,
+					.ipv6 = !address_is_ipv4(&listener->endpoint.address) });
+}
+
+void match_services(const struct config *config, const struct tables *previous, __u16 *ids)
+{
+	bool taken[SERVICE_IDS] = { [NO_SERVICE] = true };
+
+	for (size_t i = 0; i < config->service_count; i++) {
+		ids[i] = tables_find_service(previous, config->services[i].name);
+		taken[ids[i]] = true;
+	}
+	for (size_t i = 0; i < config->service_count; i++) {
+		FOR_EACH(listener, config->services[i].listeners,
+			 config->services[i].listener_count) {
+			__u32 owner =
+				ids[i] == NO_SERVICE ? owner_of(previous, listener) : NO_SERVICE;
+
+			if (!taken[owner]) {
+				ids[i] = owner;
+				taken[owner] = true;
+			}
+		}
+	}
+}
+
+static bool secrets_are_alike(const struct tables *a, const struct tables *b)
+{
+	return !memcmp(&a->settings.flow_key, &b->settings.flow_key, sizeof(a->settings.flow_key));
+}
+
+bool keys_are_alike(const struct tables *tables, const struct tables *previous, __u32 id)
+{
+	const struct service *a = &tables->services[id], *b = &previous->services[id];
+
+	return secrets_are_alike(tables, previous) && a->key == b->key &&
+	       a->ipv4_mask == b->ipv4_mask &&
+	       !memcmp(a->ipv6_mask, b->ipv6_mask, sizeof(a->ipv6_mask));
+}
+
+#define WOULD_BREAK ", which would break open connections; --force goes ahead"
+
+static int check_service(const struct service_config *service, const struct tables *tables,
+			 const struct tables *previous, struct error *error)
+{
+	__u32 id = tables_find_service(tables, service->name);
+	bool existed = id < previous->size.services && previous->service_records[id].name[0];
+
+	if (existed && !keys_are_alike(tables, previous, id))
+		return fail(error, -EPERM, "service \"%s\": the key has changed" WOULD_BREAK,
+			    service->name);
+	if (existed && previous->services[id].phase.may_have_pins &&
+	    tables->settings.max_pins != previous->settings.max_pins)
+		return fail(error, -EPERM,
+			    "max_pins has changed while service \"%s\" has pins" WOULD_BREAK,
+			    service->name);
+	FOR_EACH(listener, service->listeners, service->listener_count) {
+		__u32 owner = owner_of(previous, listener);
+
+		if (owner != NO_SERVICE && owner != id)
+			return fail(error, -EPERM,
+				    "service \"%s\" takes %s from service \"%s\"" WOULD_BREAK,
+				    service->name, endpoint_text(&listener->endpoint).text,
+				    previous->service_records[owner].name);
+	}
+	return 0;
+}
+
+int check_continuity(const struct config *config, const struct tables *tables,
+		     const struct tables *previous, struct error *error)
+{
+	int err = 0;
+
+	if (!secrets_are_alike(tables, previous))
+		err = fail(error, -EPERM, "the secret has changed" WOULD_BREAK);
+	FOR_EACH(service, config->services, config->service_count)
+		err = err ?: check_service(service, tables, previous, error);
+	if (err)
+		error_prefix(error, "%s: ", config->path);
+	return err;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "datapath/levels.h"
+
+#include "base/memory.h"
+#include "datapath/decide.h"
+#include "datapath/layouts.h"
+
+bool backend_has_failed(const struct backend_record *record)
+{
+	return record->health == HEALTH_DOWN || record->reach > REACH_OK;
+}
+
+bool all_have_verdicts(const struct tables *tables, __u32 id)
+{
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const struct backend_record *record = &tables->backend_records[slot];
+
+		if (record->standing == STANDING_CONFIGURED && record->reach != REACH_NO_NAME &&
+		    (record->health == HEALTH_CHECKING ||
+		     (record->health == HEALTH_UP && record->reach < REACH_OK)))
+			return false;
+	}
+	return true;
+}
+
+static enum level level_undrained(const struct backend_record *record)
+{
+	if (record->standing != STANDING_CONFIGURED || record->weightless ||
+	    record->reach != REACH_OK || record->health == HEALTH_CHECKING)
+		return LEVEL_NONE;
+	return record->health == HEALTH_UP ? LEVEL_SERVING : LEVEL_HOLDING;
+}
+
+struct search {
+	const struct tables *tables;
+	const struct layout *layout;
+	__u8 *levels;
+	bool stands_by;
+};
+
+static bool is_emptied(const struct search *search, struct shard shard)
+{
+	__u16 members[SHARD_SIZE_MAX];
+	size_t count = decide_members(search->tables, search->layout, shard, members);
+	bool emptied = false;
+
+	FOR_EACH(member, members, count)
+		if (search->levels[*member] == LEVEL_SERVING)
+			return false;
+	FOR_EACH(member, members, count) {
+		if (level_undrained(&search->tables->backend_records[*member]) != LEVEL_SERVING)
+			continue;
+		emptied = true;
+		if (search->stands_by)
+			search->levels[*member] = LEVEL_STANDBY;
+	}
+	return emptied;
+}
+
+/* A tenant can have many segments, and is counted once. */
+static size_t count_emptied_tenants(const struct search *search, const struct layout_image *image)
+{
+	bool *seen = allocate(image->record.members, sizeof(*seen));
+	size_t emptied = 0;
+
+	FOR_EACH(segment, (const struct segment *)image->segments, image->record.segments) {
+		if (segment->shard_size && !seen[segment->target] &&
+		    is_emptied(search, (struct shard){ segment->target, segment->shard_size })) {
+			seen[segment->target] = true;
+			emptied++;
+		}
+	}
+	free(seen);
+	return emptied;
+}
+
+static size_t find_standbys(const struct tables *tables, __u32 id, __u8 *levels, bool any_serves)
+{
+	struct layout_image image = layout_image_of(tables, id, 0);
+	const struct layout *layout = &image.layout;
+	struct search search = { tables, layout, levels,
+				 layout->when_shard_down == SHARD_DOWN_HOLD ||
+					 (layout->when_shard_down == SHARD_DOWN_REHASH &&
+					  !any_serves) };
+	size_t emptied = 0;
+
+	if (layout->when_shard_down == SHARD_DOWN_REHASH && any_serves &&
+	    tables->services[id].key == KEY_FLOW)
+		return 0;
+	for (__u32 row = 0; !layout->drops_unlisted && row < layout->row_count; row++)
+		emptied += is_emptied(
+			&search, (struct shard){ row * layout->shard_size, layout->shard_size });
+	return emptied + count_emptied_tenants(&search, &image);
+}
+
+size_t levels_wanted(const struct tables *tables, __u32 id, __u8 *levels)
+{
+	bool any_drained = false, any_serves = false;
+
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const struct backend_record *record = &tables->backend_records[slot];
+		enum level level = level_undrained(record);
+
+		any_drained |= record->drained && level == LEVEL_SERVING;
+		levels[slot] = record->drained ? LEVEL_NONE : level;
+		any_serves |= levels[slot] == LEVEL_SERVING;
+	}
+	return any_drained ? find_standbys(tables, id, levels, any_serves) : 0;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* What each backend should be used for, going by its record. */
+#pragma once
+
+#include "datapath/tables.h"
+
+bool backend_has_failed(const struct backend_record *record);
+
+/* Opening with only the quickest backends would send flows to them that must then move. */
+bool all_have_verdicts(const struct tables *tables, __u32 id);
+
+/*
+ * Fills in the levels of the service's backends, by slot. Returns how many shards have no member
+ * that serves, and would have one but for a drain.
+ */
+size_t levels_wanted(const struct tables *tables, __u32 id, __u8 *levels);
