@@ -29,7 +29,7 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	hash = flow_hash(&settings.flow_key, &packet->flow);
 	backend = settled_backend(service, &packet->flow, hash, listed, &packet->backend);
 	if (unlikely(!backend)) {
-		int slot = steer_packet(packet->context, packet->service);
+		int slot = steer_packet(packet->context, packet->service, packet->backend);
 
 		packet->backend = slot;
 		if (slot <= NO_BACKEND || !(backend = LOOKUP(backends, packet->backend)) ||

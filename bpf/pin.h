@@ -11,6 +11,8 @@
 
 enum {
 	RECENT_MS = 10000,
+	HALF_OPEN_MIN = 256,
+	HALF_OPEN_DIVISOR = 256,
 	TCP_FLAGS_OFFSET = 13,
 	TCP_FIN = 0x01,
 	TCP_SYN = 0x02,
@@ -38,8 +40,27 @@ static __always_inline void tell_peers(const struct flow *flow, const struct pin
 				   sizeof(struct pin_news), 0);
 }
 
-static __always_inline int follow_pin(const struct flow *flow, struct pin *pin,
-				      enum pin_state state)
+/*
+ * A SYN flood would fill the table, at the cost of forty forwarded packets for each pin. So only so
+ * many more SYNs than handshakes get one in each tick, which keeps them to under half of the table.
+ * The jiffies stand in for the pin clock while there is no agent.
+ */
+static __always_inline bool admits_syn(struct pin_trouble *trouble)
+{
+	__u32 period = pin_clock->now_ms + (bpf_jiffies64() >> 9);
+
+	if (trouble->period != period) {
+		trouble->period = period;
+		trouble->half_open = 0;
+	}
+	if (trouble->half_open > (int)(HALF_OPEN_MIN + settings.max_pins / HALF_OPEN_DIVISOR))
+		return false;
+	trouble->half_open++;
+	return true;
+}
+
+static __always_inline int follow_pin(struct pin_trouble *trouble, const struct flow *flow,
+				      struct pin *pin, enum pin_state state)
 {
 	__u64 now_ms = pin_clock->now_ms;
 
@@ -48,6 +69,8 @@ static __always_inline int follow_pin(const struct flow *flow, struct pin *pin,
 		pin->remote = false;
 	}
 	if (state > pin->state) {
+		if (pin->state == PIN_OPENING && state == PIN_OPEN)
+			trouble->half_open--;
 		pin->state = state;
 		tell_peers(flow, pin);
 	}
@@ -55,9 +78,10 @@ static __always_inline int follow_pin(const struct flow *flow, struct pin *pin,
 }
 
 /* An old pin is overwritten in place, which needs no room. */
-static __always_inline bool set_pin(const struct flow *flow, __u64 hash, struct pin *old, int slot,
-				    enum pin_state state)
+static __always_inline bool set_pin(const struct flow *flow, __u64 hash, __u32 preferred,
+				    struct pin *old, int slot, enum pin_state state)
 {
+	struct backend *backend = LOOKUP(backends, preferred);
 	struct pin pin = { pin_clock->now_ms, slot, state };
 	__u64 *live = LOOKUP(pin_marks, mark_word(hash));
 	__u64 *fresh = LOOKUP(pin_marks, FRESH_MARKS + mark_word(hash));
@@ -66,8 +90,8 @@ static __always_inline bool set_pin(const struct flow *flow, __u64 hash, struct 
 		*old = pin;
 	else if (bpf_map_update_elem(&pins, flow, &pin, BPF_ANY))
 		return false;
-	if (live && fresh)
-		set_mark(live, fresh, hash);
+	if (live && fresh && backend)
+		set_mark(live, fresh, &backend->mark, hash);
 	tell_peers(flow, &pin);
 	return true;
 }
@@ -79,14 +103,12 @@ static __always_inline void clear_pin(const struct flow *flow)
 }
 
 /* With no pin a flow must be at home. If that has failed, home itself gives way. */
-static __always_inline int go_unpinned(__u32 service_id, union phase phase, const struct flow *flow,
-				       __u64 hash, int home, int wanted)
+static __always_inline int go_unpinned(struct pin_trouble *trouble, __u32 service_id,
+				       union phase phase, const struct flow *flow, __u64 hash,
+				       int home, int wanted)
 {
-	struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
 	__u64 now_ms = pin_clock->now_ms;
 
-	if (!trouble)
-		return home;
 	if (trouble->refused_ms != now_ms)
 		trouble->refused_ms = now_ms;
 	if (wanted == home || !has_failed(home))
@@ -98,42 +120,44 @@ static __always_inline int go_unpinned(__u32 service_id, union phase phase, cons
 	return has_failed(home) ? wanted : home;
 }
 
-/* Where home has nobody left, `go_unpinned` lets a flow follow next, and so must its later packets.
- */
-static __always_inline bool is_homeless(__u32 service_id, int home)
+/* Where home has nobody left, a refused flow follows next, and so must its later packets. */
+static __always_inline bool is_homeless(const struct pin_trouble *trouble, int home)
 {
-	const struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
-
-	return trouble && trouble->refused_ms + RECENT_MS > pin_clock->now_ms && has_failed(home);
+	return trouble->refused_ms + RECENT_MS > pin_clock->now_ms && has_failed(home);
 }
 
 static __always_inline int steer(__u32 service_id, union phase phase, const struct flow *flow,
-				 enum pin_state state)
+				 __u32 preferred, enum pin_state state)
 {
 	__u64 hash = flow_hash(&settings.flow_key, flow);
 	bool marked = phase.may_have_pins && is_marked(hash), moving;
 	struct pin *pin = marked ? bpf_map_lookup_elem(&pins, flow) : NULL;
+	struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
 	struct placement placement;
 	int slot;
 
+	if (!trouble)
+		return NO_BACKEND;
+
 	if (pin && !is_free_to_move(flow, state == PIN_OPENING, pin->backend))
-		return follow_pin(flow, pin, state);
+		return follow_pin(trouble, flow, pin, state);
 	placement = place(service_id, phase, flow, hash);
 	moving = pin || is_free_to_move(flow, state == PIN_OPENING, placement.home) ||
-		 is_homeless(service_id, placement.home);
+		 is_homeless(trouble, placement.home);
 	slot = moving ? backend_for_new_flow(placement) : placement.home;
 	if (slot <= NO_BACKEND || (slot == placement.home && slot == placement.settling)) {
 		if (pin)
 			clear_pin(flow);
 		return slot;
 	}
-	if (set_pin(flow, hash, pin, slot, state))
+	if ((pin || state != PIN_OPENING || admits_syn(trouble)) &&
+	    set_pin(flow, hash, preferred, pin, slot, state))
 		return slot;
-	return go_unpinned(service_id, phase, flow, hash, placement.home, slot);
+	return go_unpinned(trouble, service_id, phase, flow, hash, placement.home, slot);
 }
 
 /* Returns a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
-SLOW_PATH int steer_packet(struct xdp_md *context, __u32 service_id)
+SLOW_PATH int steer_packet(struct xdp_md *context, __u32 service_id, __u32 preferred)
 {
 	const struct service *service = LOOKUP(services, service_id);
 	struct packet packet = packet_of(context);
@@ -142,5 +166,5 @@ SLOW_PATH int steer_packet(struct xdp_md *context, __u32 service_id)
 	if (!service || parse(&packet, ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)) != CONTINUE)
 		return NO_BACKEND;
 	flow = packet.flow;
-	return steer(service_id, phase_of(service), &flow, state_of(&packet));
+	return steer(service_id, phase_of(service), &flow, preferred, state_of(&packet));
 }

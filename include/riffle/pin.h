@@ -35,9 +35,12 @@ struct pin_clock {
 
 /* By service id. The program writes these, and the agent acts on them. */
 struct pin_trouble {
-	__u64 refused_ms;     /* when there was last no room for a pin */
-	bool abandons_failed; /* that flow's home had failed, so home now skips such backends */
-	__u8 padding[7];
+	__u64 refused_ms;     /* when a pin was last refused */
+	__u32 period;	      /* in which `half_open` was counted */
+	__s32 half_open;      /* pins made for a SYN, less handshakes completed */
+	bool abandons_failed; /* a refused flow's home had failed, so home now skips such backends
+			       */
+	__u8 padding[47];
 };
 
 /*
@@ -47,6 +50,16 @@ struct pin_trouble {
 enum {
 	PIN_MARK_WORDS = 1 << 14,
 	FRESH_MARKS = PIN_MARK_WORDS /* where they start, after the live */
+};
+
+/*
+ * The same for backends: whether a flow that prefers this one may have a pin. Pins gather on the
+ * few backends that are changing, so this spares the other flows even when the marks fill up.
+ */
+enum backend_mark {
+	BACKEND_UNMARKED,
+	BACKEND_MARKED,
+	BACKEND_FRESHLY_MARKED
 };
 
 /* Not the top bits, which choose the position. */
@@ -61,8 +74,13 @@ static __always_inline __u32 mark_bit(__u64 hash_of_flow)
 }
 
 /* Call it after the pin is in the table, so that a sweep sees at least one of the two. */
-static __always_inline void set_mark(__u64 *live, __u64 *fresh, __u64 hash_of_flow)
+static __always_inline void set_mark(__u64 *live, __u64 *fresh, volatile __u8 *backend_mark,
+				     __u64 hash_of_flow)
 {
 	__sync_fetch_and_or(fresh, 1ULL << mark_bit(hash_of_flow));
-	__sync_fetch_and_or(live, 1ULL << mark_bit(hash_of_flow));
+	/* Every packet reads the live ones, so a needless write would cost other CPUs a miss. */
+	if (!(*(volatile __u64 *)live >> mark_bit(hash_of_flow) & 1))
+		__sync_fetch_and_or(live, 1ULL << mark_bit(hash_of_flow));
+	if (*backend_mark != BACKEND_FRESHLY_MARKED)
+		*backend_mark = BACKEND_FRESHLY_MARKED;
 }

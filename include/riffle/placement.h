@@ -38,7 +38,8 @@ static __always_inline int preferred_in(const struct service *service, const str
 
 /*
  * The fast path. Returns the flow's backend if every mapping agrees on its preferred member and it
- * has no pin, as is so for nearly every packet. Otherwise returns NULL, having changed nothing.
+ * has no pin, as is so for nearly every packet. Otherwise returns NULL, with the preferred member
+ * in `slot`.
  */
 static __always_inline const struct backend *settled_backend(const struct service *service,
 							     const struct flow *flow,
@@ -56,7 +57,7 @@ static __always_inline const struct backend *settled_backend(const struct servic
 		return NULL;
 	if (likely(!phase.may_have_pins))
 		return backend;
-	if (is_marked(hash_of_flow))
+	if (backend->mark && is_marked(hash_of_flow))
 		return NULL;
 	/* Three layouts at once take two reloads far apart, and are left to the slow path. */
 	if (phase.settling.layout && phase.settling.layout != phase.home.layout)

@@ -230,7 +230,8 @@ struct backend {
 	struct ethhdr ethernet;		 /* h_proto is the tunnel's, or 0 for l2 */
 	__u16 largest_packet_bytes;	 /* 0 until it has headers */
 	__u16 holding, standby, serving; /* by view: it has at least that level */
-	bool failed, drained;		 /* now, whatever the view */
+	bool failed : 1, drained : 1;	 /* now, whatever the view */
+	__u8 mark;			 /* enum backend_mark; the program writes it too */
 	/* Complete but for what varies by packet, which is 0, also in the checksum. */
 	union {
 		struct iphdr ipv4;

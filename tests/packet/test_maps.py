@@ -13,12 +13,14 @@ def bpftool(*words):
 
 def test_every_map_dumps_with_named_fields(balancer, maker):
     balancer.start(web=service(4, shard_size=2, rows=256))
-    balancer.route(maker.flows(10))
+    balancer.agent.command("drain", "b1")
+    balancer.route(maker.flows(100))
     with balancer.program() as program:
         map_ids = bpftool("prog", "show", "id", program.id)["map_ids"]
 
     dumps = {bpftool("map", "show", "id", each)["name"]: each for each in map_ids}
     assert {"listeners", "services", "members", "backends", "outcome_counts"} <= set(dumps)
+    del dumps["pin_news"]  # a ring buffer, which is read and not dumped
     for name, map_id in dumps.items():
         entry = bpftool("map", "dump", "id", map_id)[0].get("formatted")
         assert entry, f"{name} has no type information"

@@ -9,7 +9,7 @@
 #include "agent/probe.h"
 #include "agent/probe_http.h"
 #include "agent/probe_stalls.h"
-#include "base/duration.h"
+#include "base/timer.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "plan/health.h"
@@ -47,9 +47,7 @@ struct checks {
 
 static void schedule(struct monitor *monitor, unsigned int ms)
 {
-	struct timeval delay = duration_timeval(ms);
-
-	event_add(monitor->due, &delay);
+	timer_set(monitor->due, ms);
 }
 
 static const struct backend_record *record_of(const struct monitor *monitor)
@@ -288,7 +286,8 @@ void checks_follow(struct checks *checks, struct tables *tables, const struct co
 		if (service->check.kind == CHECK_NONE)
 			continue;
 		FOR_EACH_BACKEND(slot, tables, id)
-			if (address_is_unicast(&tables->backend_records[slot].address))
+			if (address_is_unicast(&tables->backend_records[slot].address) &&
+			    tables->backend_records[slot].standing != STANDING_GONE)
 				follow_backend(checks, &handover, service, slot);
 	}
 	tdestroy(handover.old_monitors, monitor_free);

@@ -106,7 +106,7 @@ static void warn_of_emptied_shards(const struct tables *tables, __u32 id, json_t
 		json_array_append_new(
 			warnings,
 			json_sprintf(
-				"service \"%s\": this leaves %zu shards with no member, so %s",
+				"service \"%s\": this leaves no member in %zu of its shards, so %s",
 				tables->service_records[id].name, emptied,
 				consequences[tables->services[id].layouts[0].when_shard_down]));
 }

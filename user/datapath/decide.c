@@ -17,6 +17,17 @@ __u32 decide_service(const struct tables *tables, const struct flow *flow)
 	return find_service(flow);
 }
 
+__u32 decide_preferred(const struct tables *tables, __u32 id, const struct flow *flow)
+{
+	const struct service *service = &tables->services[id];
+	__u64 hash;
+
+	current = tables;
+	hash = flow_hash(&settings.flow_key, flow);
+	return preferred_in(service, service->layouts, flow, hash_tenant(service, flow, hash), hash,
+			    true);
+}
+
 struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow)
 {
 	current = tables;

@@ -15,6 +15,7 @@ struct decision {
 };
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow);
+__u32 decide_preferred(const struct tables *tables, __u32 id, const struct flow *flow);
 struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow);
 
 /* `pinned` is the slot that the flow's pin names, or NO_BACKEND. */

@@ -43,14 +43,15 @@ static size_t prepare_ipv6(struct backend *backend, const union address *source,
 	return sizeof(*header);
 }
 
-/* A needless store would evict the line from other CPUs. */
+/* It skips the word that has the views. A needless store would evict the line from other CPUs. */
 static void store_words(struct backend *live, const struct backend *wanted)
 {
 	__u64 words[sizeof(*live) / 8];
 
 	memcpy(words, wanted, sizeof(words));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (((volatile __u64 *)live)[i] != words[i])
+		if (i != offsetof(struct backend, holding) / 8 &&
+		    ((volatile __u64 *)live)[i] != words[i])
 			((volatile __u64 *)live)[i] = words[i];
 }
 
@@ -58,12 +59,7 @@ void headers_write(struct tables *tables, __u32 slot, const struct path *path)
 {
 	const struct backend_record *record = &tables->backend_records[slot];
 	struct backend *live = &tables->backends[slot];
-	struct backend wanted = { .largest_packet_bytes = IP_BYTES_MAX,
-				  .holding = live->holding,
-				  .standby = live->standby,
-				  .serving = live->serving,
-				  .failed = live->failed,
-				  .drained = live->drained };
+	struct backend wanted = { .largest_packet_bytes = IP_BYTES_MAX };
 
 	memcpy(wanted.ethernet.h_dest, path->next_hop_mac, ETH_ALEN);
 	memcpy(wanted.ethernet.h_source, path->own_mac, ETH_ALEN);

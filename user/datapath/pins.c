@@ -17,11 +17,20 @@ bool pin_find(const struct generation *generation, const struct flow *flow, stru
 	return !bpf_map_lookup_elem(generation->fds[MAP_pins], flow, pin);
 }
 
+void pin_mark(struct tables *tables, const struct pin_news *entry)
+{
+	__u32 preferred = decide_preferred(
+		tables, tables->backend_records[entry->pin.backend].service, &entry->flow);
+	__u64 hash = flow_hash(&tables->settings.flow_key, &entry->flow);
+	__u64 *live = &tables->pin_marks[mark_word(hash)];
+
+	set_mark(live, live + FRESH_MARKS, &tables->backends[preferred].mark, hash);
+}
+
 void pin_learn(struct generation *generation, const struct pin_news *news)
 {
 	struct tables *tables = &generation->tables;
 	__u32 id = decide_service(tables, &news->flow);
-	__u64 hash = flow_hash(&tables->settings.flow_key, &news->flow);
 	struct pin pin = news->pin, old;
 
 	if (pin_find(generation, &news->flow, &old) && !old.remote && old.seen_ms > pin.seen_ms)
@@ -37,8 +46,7 @@ void pin_learn(struct generation *generation, const struct pin_news *news)
 	if (bpf_map_update_elem(generation->fds[MAP_pins], &news->flow, &pin, BPF_ANY))
 		tables->pin_troubles[id].refused_ms = tables_now_ms(tables);
 	else
-		set_mark(&tables->pin_marks[mark_word(hash)],
-			 &tables->pin_marks[FRESH_MARKS + mark_word(hash)], hash);
+		pin_mark(tables, news);
 }
 
 struct pin_feed {

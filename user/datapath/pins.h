@@ -6,6 +6,9 @@
 
 bool pin_find(const struct generation *generation, const struct flow *flow, struct pin *pin);
 
+/* Marks a pin that is in the table. */
+void pin_mark(struct tables *tables, const struct pin_news *entry);
+
 /* Applies what a peer knows of a flow, unless the pin here is newer. The slot is this host's. */
 void pin_learn(struct generation *generation, const struct pin_news *news);
 

@@ -144,6 +144,8 @@ static __u32 configure_backend(struct builder *builder, __u32 id,
 		record->reach = REACH_RESOLVING;
 	if (record->standing == STANDING_GONE)
 		record->health = HEALTH_CHECKING;
+	builder->tables->backends[slot].mark =
+		BACKEND_FRESHLY_MARKED; /* pinned flows may now prefer it */
 	record->standing = STANDING_CONFIGURED;
 	record->tunnelled = service->forward != FORWARD_L2;
 	record->weightless = !backend->weight;

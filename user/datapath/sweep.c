@@ -53,21 +53,25 @@ static bool remove_pin(const struct generation *generation, struct pin_news *ent
 
 static void visit(struct sweep *sweep, struct generation *generation, struct pin_news entry)
 {
-	struct tables *tables = &generation->tables;
-	__u64 hash = flow_hash(&tables->settings.flow_key, &entry.flow);
-
-	if (is_done_with(tables, &entry) && remove_pin(generation, &entry))
+	if (is_done_with(&generation->tables, &entry) && remove_pin(generation, &entry))
 		return;
-	__sync_fetch_and_or(&tables->pin_marks[FRESH_MARKS + mark_word(hash)],
-			    1ULL << mark_bit(hash));
+	pin_mark(&generation->tables, &entry);
 	sweep->pins[entry.pin.backend]++;
 	if (sweep->on_kept)
 		sweep->on_kept(sweep->context, &entry);
 }
 
+static void age_backend_marks(struct tables *tables, enum backend_mark from)
+{
+	FOR_EACH(backend, tables->backends, tables->size.backends)
+		if (backend->mark == from)
+			__sync_bool_compare_and_swap(&backend->mark, from, from - 1);
+}
+
 static void begin(struct sweep *sweep, struct tables *tables)
 {
 	sweep->began_ms = tables_now_ms(tables);
+	age_backend_marks(tables, BACKEND_FRESHLY_MARKED);
 	memset(sweep->pins, 0, sizeof(sweep->pins));
 	memset(tables->pin_marks + FRESH_MARKS, 0, PIN_MARK_WORDS * sizeof(*tables->pin_marks));
 }
@@ -75,6 +79,7 @@ static void begin(struct sweep *sweep, struct tables *tables)
 /* The second step restores a mark that the program set while the first was under way. */
 static void renew_marks(struct tables *tables)
 {
+	age_backend_marks(tables, BACKEND_MARKED);
 	FOR_EACH(live, tables->pin_marks, PIN_MARK_WORDS) {
 		const volatile __u64 *fresh = live + FRESH_MARKS;
 
