@@ -1,5 +1,10 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-/* The balancer: a list of stages, and one exit that counts the outcome and chooses the action. */
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The balancer: a list of stages, and one exit that counts the outcome and chooses the action.
+ *
+ * The list is compiled three times. The two quick lanes take the packets that need no more than
+ * hashing, and so keep their values in registers. What they defer, the careful lane starts afresh.
+ */
 #include "maps.h"
 
 #include "encapsulate.h"
@@ -8,9 +13,29 @@
 #include "riffle/stage/service.h"
 #include "too_big.h"
 
-/* The arguments are constants, so each kind of packet gets code with no other's in its way. */
+static __always_inline enum outcome choose_backend(struct packet *packet,
+						   const struct service *service, __u64 hash,
+						   const struct backend **backend,
+						   const enum lane lane)
+{
+	struct flow flow;
+	int slot;
+
+	if (lane != LANE_CAREFUL) {
+		*backend = settled_backend(service, &packet->flow, hash, has_listed_tenants(lane),
+					   &packet->backend);
+		return likely(*backend) ? CONTINUE : DEFER;
+	}
+	flow = packet->flow; /* or the whole packet would have to live on the stack */
+	packet->backend = slot = steer(packet->service, &flow, hash, state_of(packet));
+	if (slot == DROPPED_AS_UNLISTED)
+		return OUTCOME_UNLISTED;
+	*backend = LOOKUP(backends, packet->backend);
+	return *backend && (*backend)->largest_packet_bytes ? CONTINUE : OUTCOME_SHARD_DOWN;
+}
+
 static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
-					    const bool listed)
+					    const enum lane lane)
 {
 	enum outcome outcome = parse(packet, ipv6);
 	const struct service *service;
@@ -27,17 +52,13 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	if (outcome != CONTINUE)
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
-	backend = settled_backend(service, &packet->flow, hash, listed, &packet->backend);
-	if (unlikely(!backend)) {
-		int slot = steer_packet(packet->context, packet->service, packet->backend);
-
-		packet->backend = slot;
-		if (slot <= NO_BACKEND || !(backend = LOOKUP(backends, packet->backend)) ||
-		    !backend->largest_packet_bytes)
-			return slot == DROPPED_AS_UNLISTED ? OUTCOME_UNLISTED : OUTCOME_SHARD_DOWN;
-	}
+	outcome = choose_backend(packet, service, hash, &backend, lane);
+	if (unlikely(outcome != CONTINUE))
+		return outcome;
 	if (unlikely(packet->ip_bytes > backend->largest_packet_bytes))
-		return refuse_too_big(packet->context, ipv6, backend->largest_packet_bytes);
+		return lane == LANE_CAREFUL ? refuse_too_big(packet->context, ipv6,
+							     backend->largest_packet_bytes)
+					    : DEFER;
 	return encapsulate(packet, backend, hash >> 32);
 }
 
@@ -49,13 +70,16 @@ static __always_inline void count(struct count *count, __u32 frame_bytes)
 	}
 }
 
-static __always_inline enum xdp_action finish(const struct packet *packet, enum outcome outcome)
+/* Returns an XDP action, or DEFER. */
+static __always_inline int finish(const struct packet *packet, enum outcome outcome)
 {
 	struct outcome_counts *counts;
 
 	if (likely(outcome == OUTCOME_FORWARDED))
 		count(bpf_map_lookup_elem(&backend_counts, &(__u32){ packet->backend }),
 		      packet->frame_bytes);
+	else if (outcome == DEFER)
+		return DEFER;
 	else if ((counts = bpf_map_lookup_elem(
 			  &outcome_counts,
 			  &(__u32){ outcome == OUTCOME_NOT_OURS ? NO_SERVICE : packet->service })))
@@ -63,22 +87,30 @@ static __always_inline enum xdp_action finish(const struct packet *packet, enum 
 	return outcome_action(outcome);
 }
 
-static __always_inline enum xdp_action receive(struct xdp_md *context, const bool listed)
+static __always_inline int receive(struct xdp_md *context, const enum lane lane)
 {
 	struct packet packet = packet_of(context);
 
 	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IP)))
-		return finish(&packet, balance(&packet, false, listed));
+		return finish(&packet, balance(&packet, false, lane));
 	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)))
-		return finish(&packet, balance(&packet, true, listed));
-	hold_records();
+		return finish(&packet, balance(&packet, true, lane));
 	return finish(&packet, OUTCOME_NOT_OURS);
+}
+
+SLOW_PATH int receive_carefully(struct xdp_md *context)
+{
+	hold_records();
+	return receive(context, LANE_CAREFUL);
 }
 
 SEC("xdp")
 int riffle(struct xdp_md *context)
 {
-	return settings.has_listed_tenants ? receive(context, true) : receive(context, false);
+	int action = settings.has_listed_tenants ? receive(context, LANE_FEATURES)
+						 : receive(context, LANE_PLAIN);
+
+	return likely(action != DEFER) ? action : receive_carefully(context);
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

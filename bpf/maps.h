@@ -9,6 +9,17 @@
 
 const volatile struct program_settings settings SEC(".rodata.config");
 
+/* Loads a global's address afresh. The compiler would keep it, and so spill it to the stack. */
+#define ADDRESS_OF(global, type) \
+	({ \
+		type *address_; \
+\
+		asm volatile("%0 = " #global " ll" : "=r"(address_)); \
+		address_; \
+	})
+
+#define settings (*ADDRESS_OF(settings, const volatile struct program_settings))
+
 /*
  * Tables are global arrays, because even an inlined map lookup passes its key through the stack,
  * and a packet makes five in a chain. The loader puts a map of the right size in place of each
@@ -18,7 +29,7 @@ const volatile struct program_settings settings SEC(".rodata.config");
 TABLES(X)
 #undef X
 
-/* The barriers hide the placeholder's size, and keep the checked register as the one used. */
+/* The barriers keep the checked register as the one used. */
 #define LOOKUP(table, index) \
 	({ \
 		typeof(*(table)) *entry_ = NULL; \
@@ -26,8 +37,7 @@ TABLES(X)
 \
 		asm("" : "+r"(index_)); \
 		if (likely(index_ < settings.size.table)) { \
-			entry_ = (table); \
-			asm("" : "+r"(entry_)); \
+			entry_ = ADDRESS_OF(table, typeof(*(table))); \
 			entry_ += index_; \
 			asm("" : "+r"(entry_)); \
 			__builtin_assume(entry_); \

@@ -14,6 +14,15 @@ enum {
 	IPV4_FRAGMENT_OFFSET = 0x1fff
 };
 
+/* A constant in each copy of the stages. */
+enum lane {
+	LANE_PLAIN,    /* quick, for a configuration that uses no optional feature */
+	LANE_FEATURES, /* quick, for the others */
+	LANE_CAREFUL,
+};
+
+#define has_listed_tenants(lane) ((lane) != LANE_PLAIN && settings.has_listed_tenants)
+
 struct packet {
 	struct xdp_md *context;
 	void *ip, *transport, *end; /* valid until the frame is resized */

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
  * Stage: the slow path, for flows that are in transit, are pinned, or prefer a member that is out.
- * It parses the packet again, so that the fast path need keep nothing in registers for it.
  */
 #pragma once
 
 #include "maps.h"
-#include "parse.h"
+#include "packet.h"
 #include "riffle/placement.h"
 
 enum {
@@ -35,9 +34,14 @@ static __always_inline enum pin_state state_of(const struct packet *packet)
 /* News that finds no room is not lost for good: each sweep's refreshes repeat it. */
 static __always_inline void tell_peers(const struct flow *flow, const struct pin *pin)
 {
-	if (settings.has_peers)
-		bpf_ringbuf_output(&pin_news, &(struct pin_news){ *flow, *pin },
-				   sizeof(struct pin_news), 0);
+	struct pin_news *news =
+		settings.has_peers ? bpf_ringbuf_reserve(&pin_news, sizeof(*news), 0) : NULL;
+
+	if (news) {
+		copy_words(&news->flow, flow, sizeof(*flow));
+		news->pin = *pin;
+		bpf_ringbuf_submit(news, 0);
+	}
 }
 
 /*
@@ -78,10 +82,10 @@ static __always_inline int follow_pin(struct pin_trouble *trouble, const struct 
 }
 
 /* An old pin is overwritten in place, which needs no room. */
-static __always_inline bool set_pin(const struct flow *flow, __u64 hash, __u32 preferred,
+static __always_inline bool set_pin(__u32 service_id, const struct flow *flow, __u64 hash,
 				    struct pin *old, int slot, enum pin_state state)
 {
-	struct backend *backend = LOOKUP(backends, preferred);
+	struct backend *backend = LOOKUP(backends, (__u32)preferred_by(service_id, flow, hash));
 	struct pin pin = { pin_clock->now_ms, slot, state };
 	__u64 *live = LOOKUP(pin_marks, mark_word(hash));
 	__u64 *fresh = LOOKUP(pin_marks, FRESH_MARKS + mark_word(hash));
@@ -126,19 +130,23 @@ static __always_inline bool is_homeless(const struct pin_trouble *trouble, int h
 	return trouble->refused_ms + RECENT_MS > pin_clock->now_ms && has_failed(home);
 }
 
-static __always_inline int steer(__u32 service_id, union phase phase, const struct flow *flow,
-				 __u32 preferred, enum pin_state state)
+/* Returns a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
+static __always_inline int steer(__u32 service_id, const struct flow *flow, __u64 hash,
+				 enum pin_state state)
 {
-	__u64 hash = flow_hash(&settings.flow_key, flow);
-	bool marked = phase.may_have_pins && is_marked(hash), moving;
-	struct pin *pin = marked ? bpf_map_lookup_elem(&pins, flow) : NULL;
 	struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
+	const struct service *service = LOOKUP(services, service_id);
 	struct placement placement;
+	struct pin *pin = NULL;
+	union phase phase;
+	bool moving;
 	int slot;
 
-	if (!trouble)
+	if (!trouble || !service)
 		return NO_BACKEND;
-
+	phase = phase_of(service);
+	if (phase.may_have_pins && is_marked(hash))
+		pin = bpf_map_lookup_elem(&pins, flow);
 	if (pin && !is_free_to_move(flow, state == PIN_OPENING, pin->backend))
 		return follow_pin(trouble, flow, pin, state);
 	placement = place(service_id, phase, flow, hash);
@@ -151,20 +159,7 @@ static __always_inline int steer(__u32 service_id, union phase phase, const stru
 		return slot;
 	}
 	if ((pin || state != PIN_OPENING || admits_syn(trouble)) &&
-	    set_pin(flow, hash, preferred, pin, slot, state))
+	    set_pin(service_id, flow, hash, pin, slot, state))
 		return slot;
 	return go_unpinned(trouble, service_id, phase, flow, hash, placement.home, slot);
-}
-
-/* Returns a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
-SLOW_PATH int steer_packet(struct xdp_md *context, __u32 service_id, __u32 preferred)
-{
-	const struct service *service = LOOKUP(services, service_id);
-	struct packet packet = packet_of(context);
-	struct flow flow;
-
-	if (!service || parse(&packet, ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)) != CONTINUE)
-		return NO_BACKEND;
-	flow = packet.flow;
-	return steer(service_id, phase_of(service), &flow, preferred, state_of(&packet));
 }

@@ -16,3 +16,11 @@ static __always_inline unsigned long long all_ones_if_negative(long long number)
 	asm("" : "+r"(number));
 	return number;
 }
+
+/* Hides where a value came from. A choice between two fields would otherwise become a choice of
+ * pointers, and force their whole structure out of registers and onto the stack. */
+static __always_inline unsigned long long opaque(unsigned long long value)
+{
+	asm("" : "+r"(value));
+	return value;
+}

@@ -25,6 +25,8 @@ enum outcome {
 	OUTCOME_COUNT,
 	/* What a stage returns to hand the packet to the next one. */
 	CONTINUE = -1,
+	/* What a stage returns, having changed nothing, to leave the packet to the careful lane. */
+	DEFER = -2,
 };
 
 /* Two bits for each outcome in one constant, which is quicker than a switch or a table. */

@@ -13,8 +13,12 @@ static __always_inline union phase phase_of(const struct service *service)
 
 static __always_inline const struct layout *layout_of(const struct service *service, __u64 index)
 {
-	asm("" : "+r"(index)); /* keeps the checked register as the one used */
-	return index < LAYOUTS ? &service->layouts[index] : NULL;
+	/* The barriers keep the checked register as the one used, and used after the check. */
+	asm("" : "+r"(index));
+	if (index >= LAYOUTS)
+		return NULL;
+	asm volatile("" : "+r"(index));
+	return &service->layouts[index];
 }
 
 static __always_inline bool is_marked(__u64 hash_of_flow)
@@ -38,8 +42,7 @@ static __always_inline int preferred_in(const struct service *service, const str
 
 /*
  * The fast path. Returns the flow's backend if every mapping agrees on its preferred member and it
- * has no pin, as is so for nearly every packet. Otherwise returns NULL, with the preferred member
- * in `slot`.
+ * has no pin, as is so for nearly every packet. Otherwise returns NULL.
  */
 static __always_inline const struct backend *settled_backend(const struct service *service,
 							     const struct flow *flow,
@@ -84,6 +87,14 @@ SLOW_PATH int map_flow(__u32 service_id, const struct flow *flow, __u64 hash_of_
 		return DROPPED_AS_UNLISTED;
 	return (int)pick(service, layout, shard, tenant_hash, hash_of_flow,
 			 (union criteria){ .word = packed_criteria });
+}
+
+static __always_inline int preferred_by(__u32 service_id, const struct flow *flow,
+					__u64 hash_of_flow)
+{
+	int slot = map_flow(service_id, flow, hash_of_flow, 0, 0);
+
+	return slot > NO_BACKEND ? slot : NO_BACKEND;
 }
 
 static __always_inline int map_by(__u32 service_id, const struct flow *flow, __u64 hash_of_flow,

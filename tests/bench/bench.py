@@ -2,6 +2,7 @@
 """Measures Riffle's time per packet beside other XDP programs, then its start-up and memory."""
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -14,10 +15,17 @@ from scapy.data import DLT_EN10MB
 from scapy.utils import wrpcap
 
 from health import HEALTH_WORKLOADS, report_health
-from rig import RIFFLE, RigError, interrupt_on_termination
+from rig import RIFFLE, Agent, RigError, interrupt_on_termination
 from table import print_row
 from testbed import start_fully, unstarted_agent
-from workloads import COMMAND_WORKLOADS, PACKET_WORKLOADS, START_WORKLOADS, Services, Workload
+from workloads import (
+    COMMAND_WORKLOADS,
+    PACKET_WORKLOADS,
+    RELOAD_WORKLOADS,
+    START_WORKLOADS,
+    Services,
+    Workload,
+)
 
 RUNS = 5
 CHECKING_S = 1.0  # for memory to show what the health checks need
@@ -27,6 +35,11 @@ def time_packets(stopwatch: Path, workload: Workload, others: list[str]) -> list
     """For each round, ns per packet of the floor, of each other program, and of Riffle."""
     with unstarted_agent(workload.services) as agent:
         start_fully(agent)
+        if workload.in_transit:
+            tenth = {
+                name for each in workload.services.values() for name in each["backends"][4::10]
+            }
+            agent.command("drain", *tenth)
         frames, openers = (str(agent.host.directory / name) for name in ("frames", "openers"))
         wrpcap(frames, workload.frames, linktype=DLT_EN10MB)
         wrpcap(openers, workload.openers or workload.frames, linktype=DLT_EN10MB)
@@ -47,6 +60,11 @@ def packet_cells(rounds: list[list[float]]) -> list[str]:
     return [*cells, f"{median(floor for floor, *_ in rounds):.1f}"]
 
 
+def peak_megabytes(agent: Agent) -> float:
+    status = Path(f"/proc/{agent.process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+
+
 def time_start(services: Services) -> tuple[float, float]:
     """Seconds until every backend takes traffic, and the agent's peak resident MB."""
     with unstarted_agent(services) as agent:
@@ -54,8 +72,22 @@ def time_start(services: Services) -> tuple[float, float]:
         start_fully(agent)
         elapsed_s = time.monotonic() - began
         time.sleep(CHECKING_S)
-        status = Path(f"/proc/{agent.process.pid}/status").read_text()
-        return elapsed_s, int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+        return elapsed_s, peak_megabytes(agent)
+
+
+def time_reloads(services: Services) -> list[tuple[float, float]]:
+    runs = []
+    with unstarted_agent(services) as agent:
+        start_fully(agent)
+        config = json.loads(agent.config_path.read_text())
+        for turn in range(RUNS):
+            for each in config["services"].values():
+                each["backends"][turn] = {"address": each["backends"][turn], "weight": 2}
+            agent.configure(config)
+            began = time.monotonic()
+            agent.command("reload")
+            runs.append((time.monotonic() - began, peak_megabytes(agent)))
+    return runs
 
 
 def time_command(command: str, config: Path, expected_status: int) -> tuple[float, float]:
@@ -91,6 +123,13 @@ def report_starts(names: list[str]) -> None:
         print_runs(name, [time_start(START_WORKLOADS[name]) for _ in range(RUNS)])
 
 
+def report_reloads(names: list[str]) -> None:
+    print(f"\n`riffle reload` with one weight changed, {RUNS} times")
+    print_row("workload", "median s", "slowest s", "peak RSS MB")
+    for name in names:
+        print_runs(name, time_reloads(RELOAD_WORKLOADS[name]))
+
+
 def report_commands(names: list[str]) -> None:
     print(f"\nCommands that read a configuration, in {RUNS} runs")
     print_row("workload", "median s", "slowest s", "peak RSS MB")
@@ -103,7 +142,13 @@ def report_commands(names: list[str]) -> None:
 
 
 def workload_names(text: str) -> list[str]:
-    known = [*PACKET_WORKLOADS, *START_WORKLOADS, *COMMAND_WORKLOADS, *HEALTH_WORKLOADS]
+    known = [
+        *PACKET_WORKLOADS,
+        *START_WORKLOADS,
+        *RELOAD_WORKLOADS,
+        *COMMAND_WORKLOADS,
+        *HEALTH_WORKLOADS,
+    ]
     names = text.replace(",", " ").split()
     for name in names:
         if name not in known:
@@ -133,6 +178,8 @@ def main() -> None:
             report_packets(arguments.stopwatch, names, dict(arguments.others))
         if names := [name for name in arguments.workloads if name in START_WORKLOADS]:
             report_starts(names)
+        if names := [name for name in arguments.workloads if name in RELOAD_WORKLOADS]:
+            report_reloads(names)
         if names := [name for name in arguments.workloads if name in COMMAND_WORKLOADS]:
             report_commands(names)
         report_health(arguments.workloads)

@@ -2,7 +2,7 @@
 """What the benchmark measures. A new scenario is a line in one of the tables at the end."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scapy.layers.inet import IP, TCP, UDP
@@ -48,6 +48,7 @@ class Workload:
     flows: int  # 0: every packet is from a new source
     openers: Sequence[bytes] = ()  # sent first on each flow
     expect: str = "tunnel"  # or "pass"
+    in_transit: bool = False  # one backend in ten has just been drained
 
 
 def connections(services: Services, address: str, port: int, flows: int, **rest: Any) -> Workload:
@@ -73,13 +74,18 @@ def route53(tenants: str) -> Services:
     return {"web": service(WEB, backends=BIG_FLEET, max_overlap=2, tenants_file=f"{tenants}.csv")}
 
 
-PACKET_WORKLOADS = {
+FORWARDING = {
     "tcp4-1k": connections(DEFAULT, SERVICE_IPV4, 80, 1_000),
     "tcp6-1k": connections(DEFAULT, SERVICE_IPV6, 80, 1_000),
     "udp4-100k": Workload(DEFAULT, [frame(SERVICE_IPV4, UDP(dport=53))], 100_000),
     "tcp4-1m": connections(DEFAULT, SERVICE_IPV4, 80, 1_000_000),
     "tcp6-1m": connections(DEFAULT, SERVICE_IPV6, 80, 1_000_000),
     "syn4-flood": Workload(DEFAULT, [frame(SERVICE_IPV4, TCP(dport=80, flags="S"))], 0),
+}
+
+PACKET_WORKLOADS = {
+    **FORWARDING,
+    **{f"{name}-transit": replace(each, in_transit=True) for name, each in FORWARDING.items()},
     "other4": connections(DEFAULT, "192.0.2.1", 22, 1_000, expect="pass"),
     "listed4-1k": connections(PREFIXES, SERVICE_IPV4, 80, 1_000),
     "listed6-1k": connections(PREFIXES, SERVICE_IPV6, 80, 1_000),
@@ -93,6 +99,13 @@ START_WORKLOADS: dict[str, Services] = {
     "start-http": {"web": service(WEB, check={"http": "/who"})},
     "start-3x256": DEFAULT,
     "start-1m": route53("1m"),
+}
+
+# Each reload changes one backend's weight.
+RELOAD_WORKLOADS = {
+    "reload-256": START_WORKLOADS["start-tcp"],
+    "reload-3x256": DEFAULT,
+    "reload-2048": {"web": service(WEB, backends=BIG_FLEET)},
 }
 
 # With fall: 1, any failed probe is a verdict.

@@ -5,19 +5,37 @@
 #include "riffle/flow.h"
 #include "riffle/tables.h"
 
-static __always_inline __u64 hash_ipv6(__u64 high, __u64 low)
+/* An address or a port, as a number. Only an IPv6 address has a high half. */
+struct number {
+	__u64 high, low;
+};
+
+static __always_inline struct number number_of(union address address, bool ipv6)
 {
-	return hash_word(&settings.tenant_key, high ^ hash_mix(settings.tenant_key.last, low));
+	if (ipv6)
+		return (struct number){ opaque(bpf_be64_to_cpu(address.halves[0])),
+					opaque(bpf_be64_to_cpu(address.halves[1])) };
+	return (struct number){ 0, opaque(bpf_ntohl(address.words[3])) };
 }
 
-static __always_inline __u64 hash_address(const struct service *service,
-					  const union address *address, bool ipv6)
+static __always_inline struct number key_of(enum key_kind key, const struct flow *flow)
+{
+	if (likely(key == KEY_SOURCE))
+		return number_of(flow->source, flow->ipv6);
+	if (key == KEY_DESTINATION)
+		return number_of(flow->destination, flow->ipv6);
+	return (struct number){ 0, bpf_ntohs(flow->destination_port) };
+}
+
+static __always_inline __u64 hash_address(const struct service *service, struct number address,
+					  bool ipv6)
 {
 	if (!ipv6)
-		return hash_word(&settings.tenant_key,
-				 bpf_ntohl(address->words[3]) & service->ipv4_mask);
-	return hash_ipv6(bpf_be64_to_cpu(address->halves[0]) & service->ipv6_mask[0],
-			 bpf_be64_to_cpu(address->halves[1]) & service->ipv6_mask[1]);
+		return hash_word(&settings.tenant_key, address.low & service->ipv4_mask);
+	return hash_word(
+		&settings.tenant_key,
+		(address.high & service->ipv6_mask[0]) ^
+			hash_mix(settings.tenant_key.last, address.low & service->ipv6_mask[1]));
 }
 
 static __always_inline __u64 hash_tenant(const struct service *service, const struct flow *flow,
@@ -29,12 +47,10 @@ static __always_inline __u64 hash_tenant(const struct service *service, const st
 			&(struct service){
 				.ipv4_mask = ~0U,
 				.ipv6_mask = { ~0ULL << (64 - IPV6_SOURCE_PREFIX_LENGTH) } },
-			&flow->source, flow->ipv6);
-	if (service->key == KEY_SOURCE)
-		return hash_address(service, &flow->source, flow->ipv6);
-	if (service->key == KEY_DESTINATION)
-		return hash_address(service, &flow->destination, flow->ipv6);
+			key_of(KEY_SOURCE, flow), flow->ipv6);
+	if (service->key == KEY_FLOW)
+		return hash_word(&settings.tenant_key, hash_of_flow);
 	if (service->key == KEY_PORT)
-		return hash_word(&settings.tenant_key, bpf_ntohs(flow->destination_port));
-	return hash_word(&settings.tenant_key, hash_of_flow);
+		return hash_word(&settings.tenant_key, key_of(KEY_PORT, flow).low);
+	return hash_address(service, key_of(service->key, flow), flow->ipv6);
 }

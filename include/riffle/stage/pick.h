@@ -13,7 +13,7 @@ enum {
 	REHASH_ATTEMPTS = 256
 };
 
-/* Which backends will do, in one word, since a BPF function takes only five arguments. */
+/* Which backends will do, in one word, since a BPF function takes only five arguments. 0 is any. */
 union criteria {
 	struct {
 		__u8 view;
@@ -67,10 +67,18 @@ static __always_inline bool will_do(__u32 slot, union criteria criteria)
 	return *views >> criteria.view & 1;
 }
 
+/* A function of its own, or 6.1's verifier would walk it on every turn of the loop below. */
+SLOW_PATH __u32 member_if_it_will_do(const struct layout *layout, __u64 packed_shard,
+				     __u32 position, __u32 packed_criteria)
+{
+	__u32 slot = layout ? member_at(layout, shard_unpack(packed_shard), position) : NO_BACKEND;
+
+	return will_do(slot, (union criteria){ .word = packed_criteria }) ? slot : NO_BACKEND;
+}
+
 SLOW_PATH __u32 best_member(const struct layout *layout, __u64 packed_shard, __u64 hash_of_flow,
 			    __u32 packed_criteria)
 {
-	union criteria criteria = { .word = packed_criteria };
 	struct shard shard = shard_unpack(packed_shard);
 	__u64 best_rank = 0;
 	__u32 best;
@@ -78,14 +86,18 @@ SLOW_PATH __u32 best_member(const struct layout *layout, __u64 packed_shard, __u
 	if (!layout)
 		return NO_BACKEND;
 	best = preferred_member(layout, shard, hash_of_flow);
-	if (will_do(best, criteria))
+	if (!packed_criteria || will_do(best, (union criteria){ .word = packed_criteria }))
 		return best;
 	best = NO_BACKEND;
-	for (__u32 position = 0; position < shard.size && position < SHARD_SIZE_MAX; position++) {
-		__u32 slot = member_at(layout, shard, position);
+	/* There is a table of positions for each size up to the largest. */
+	for (__u32 position = 0; position < shard.size && position < settings.size.positions;
+	     position++) {
 		__u64 rank = hash_again(hash_of_flow, position);
+		__u32 slot = rank >= best_rank ? member_if_it_will_do(layout, packed_shard,
+								      position, packed_criteria)
+					       : NO_BACKEND;
 
-		if (rank >= best_rank && will_do(slot, criteria)) {
+		if (slot != NO_BACKEND) {
 			best = slot;
 			best_rank = rank;
 		}
@@ -94,13 +106,12 @@ SLOW_PATH __u32 best_member(const struct layout *layout, __u64 packed_shard, __u
 }
 
 /* Tries rows in an order that is the tenant's own, which keeps weights and zones in force. */
-SLOW_PATH __u32 rehash(const struct layout *layout, __u64 tenant_hash, __u64 hash_of_flow,
-		       __u32 packed_criteria)
+static __always_inline __u32 rehash(const struct layout *layout, __u64 tenant_hash,
+				    __u64 hash_of_flow, __u32 packed_criteria)
 {
 	__u32 slot = NO_BACKEND;
 
-	for (__u32 attempt = 0; layout && attempt < REHASH_ATTEMPTS && slot == NO_BACKEND;
-	     attempt++)
+	for (__u32 attempt = 0; attempt < REHASH_ATTEMPTS && slot == NO_BACKEND; attempt++)
 		slot = best_member(
 			layout, shard_pack(shard_of_row(layout, hash_again(tenant_hash, attempt))),
 			hash_of_flow, packed_criteria);

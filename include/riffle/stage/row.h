@@ -2,8 +2,8 @@
 /* Stage: from a key to its shard: a listed tenant's own, or else the row that it hashes to. */
 #pragma once
 
-#include "riffle/flow.h"
 #include "riffle/shard.h"
+#include "riffle/stage/key.h"
 
 /* The search has no branch on the key, which the CPU would guess wrong half the time. */
 static __always_inline const struct segment *find_segment(__u32 directory_index, __u64 word)
@@ -39,19 +39,11 @@ static __always_inline const struct segment *find_listed(const struct layout *la
 {
 	const struct segment *segment;
 	__u32 start = layout->directories_start, next;
-	__u64 high, low;
+	struct number number = key_of(key, flow);
+	__u64 high = number.high, low = number.low;
 
-	if (unlikely(key == KEY_PORT) || !flow->ipv6) {
-		__be32 address =
-			key == KEY_SOURCE ? flow->source.words[3] : flow->destination.words[3];
-
-		return find_segment(start, key == KEY_PORT ? bpf_ntohs(flow->destination_port)
-							   : bpf_ntohl(address));
-	}
-	high = bpf_be64_to_cpu(key == KEY_SOURCE ? flow->source.halves[0]
-						 : flow->destination.halves[0]);
-	low = bpf_be64_to_cpu(key == KEY_SOURCE ? flow->source.halves[1]
-						: flow->destination.halves[1]);
+	if (!flow->ipv6 || unlikely(key == KEY_PORT))
+		return find_segment(start, low);
 	next = layout->fullest_directory;
 	if (high >> 32 != layout->fullest_word || !next) {
 		segment = find_segment(start + 1, high >> 32);
