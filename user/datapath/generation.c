@@ -109,7 +109,6 @@ int generation_create(const struct tables *tables, const struct generation *prev
 	int err;
 
 	created->tables.settings = tables->settings;
-	created->tables.settings.size = tables->size;
 	library_log_capture();
 	err = create_maps(created, previous) ?: map_tables(created);
 	if (err)

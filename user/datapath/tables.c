@@ -143,6 +143,7 @@ int tables_build(struct tables *tables, const struct plan *plan, const struct hi
 		build_services(tables, plan, &roster, history);
 	}
 	roster_free(&roster);
+	tables->settings.size = tables->size;
 	return err;
 }
 
