@@ -25,6 +25,7 @@ class Agent:
         self.host = host
         self.config_path = host.directory / "riffle.yaml"
         self.state_dir = host.directory / "state"
+        self.binary = RIFFLE
         self._env = env
         self.configure(config)
 
@@ -33,14 +34,13 @@ class Agent:
         text = config if isinstance(config, str) else json.dumps(config, indent=2)
         self.config_path.write_text(text)
 
-    def spawn(self) -> None:
-        self.process = self.host.spawn(
-            RIFFLE, "run", "-c", self.config_path, "--state-dir", self.state_dir, env=self._env
-        )
+    def spawn(self, *options: Word) -> None:
+        words = ("run", "-c", self.config_path, "--state-dir", self.state_dir, *options)
+        self.process = self.host.spawn(self.binary, *words, env=self._env)
 
-    def start(self) -> None:
+    def start(self, *options: Word) -> None:
         """Returns once it forwards."""
-        self.spawn()
+        self.spawn(*options)
         wait_until(self._forwards, "the agent to forward")
 
     def _forwards(self) -> bool:
@@ -81,6 +81,9 @@ class Agent:
         """Returns once exactly these backends take traffic."""
         wanted = set(names)
         wait_until(lambda: self.serving(service) == wanted, f"just {sorted(wanted)} to serve")
+
+    def wait_until_settled(self, service: str) -> None:
+        wait_until(lambda: not self.service(service)["transit"], "the changes to settle")
 
     def packets(self, service: str, outcome: str) -> int:
         return int(self.service(service)["outcomes"][outcome]["packets"])

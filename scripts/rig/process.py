@@ -77,6 +77,10 @@ class Process:
     def log(self) -> str:
         return self._log_path.read_text(errors="replace")
 
+    @property
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
+
     def send(self, number: signal.Signals) -> None:
         if self.running:
             os.killpg(self.pid, number)

@@ -28,7 +28,21 @@ def also(line):
     return SIZE, f"{SIZE}\n    {line}"
 
 
+def top(line):
+    return "services:", f"{line}\nservices:"
+
+
 MISTAKES = [
+    (*top("max_pins: 0"), '3:11: max_pins is "0"; it must be a whole number from 1 to'),
+    (*top("peers: [lb-2]"), '3:9: peers has "lb-2"; it must be an IP address with an optional'),
+    (*top("peers: [192.0.2.1, 192.0.2.1:9411]"), '3:20: peers has "192.0.2.1:9411" twice'),
+    (*top("peers: { a: b }"), "3:8: peers must be a list of addresses"),
+    (*top("resolvers: [0.0.0.0]"), '3:13: "0.0.0.0" is not the address of one host'),
+    (*top("resolvers: [192.0.2.1:65536]"), '3:13: resolvers has "192.0.2.1:65536"; it must'),
+    (*top("route_table: main"), '3:14: route_table is "main"; it must be a whole number'),
+    (*top("route_table: 254"), "3:14: table 254 is the kernel's own"),
+    (*also("idle_timeout: 15"), f'8:19: {WEB}idle_timeout is "15"; it must be from 1s to 240h'),
+    ("198.51.100.13", "a..b", f'11:9: {WEB}"a..b" is not an IPv4 or IPv6 address, or a DNS name'),
     (SIZE, "shard_size: 9", f"7:17: {WEB}shard_size is 9, but it has 3 backends"),
     (SIZE, "shard_size: 2x", f'7:17: {WEB}shard_size is "2x"; it must be a whole number from 1'),
     (SIZE, "shard_size:", f"7:16: {WEB}shard_size has no value"),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import frames
-from flows import Flow
+from flows import SYN, Flow
 from frames import BACKENDS, FAMILIES, backend_address, backend_mac
 from program import Action, Program
 from rig import RIFFLE, SECRET, Agent, Host, Rig, run
@@ -98,10 +98,10 @@ class Balancer:
             action, output = program.run(frame, metadata_len)
         return Result(action, output, self.counted_since(before))
 
-    def route(self, flows: Iterable[Flow]) -> list[str | None]:
+    def route(self, flows: Iterable[Flow], tcp_flags: int = SYN) -> list[str | None]:
         """Each flow's backend, known by its MAC address, or None if it is dropped."""
         with self.program() as program:
-            return [chosen_backend(program, flow) for flow in flows]
+            return [chosen_backend(program, flow, tcp_flags) for flow in flows]
 
     def explain_offline(self, flows: Iterable[Flow], down: Iterable[str] = ()) -> Any:
         options = ["--json", "-c", str(self.agent.config_path), *(f"--down={x}" for x in down)]
@@ -121,8 +121,8 @@ class Balancer:
         self.agent.wait_for_serving(service_name, serving ^ set(names))
 
 
-def chosen_backend(program: Program, flow: Flow) -> str | None:
-    action, output = program.run(flow.first_frame())
+def chosen_backend(program: Program, flow: Flow, tcp_flags: int = SYN) -> str | None:
+    action, output = program.run(flow.frame(tcp_flags))
     if action == Action.DROP:
         return None
     assert action == Action.TX, f"{flow}: {action.name}"

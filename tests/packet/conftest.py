@@ -4,12 +4,20 @@
 import pytest
 
 from balancer import Balancer
+from changes import Operator
 from flows import FlowMaker
 
 
 @pytest.fixture
 def balancer(rig):
     return Balancer(rig)
+
+
+@pytest.fixture
+def operator(rig):
+    made = Operator(rig)
+    yield made
+    assert not made.agent.process.running or made.agent.process.stop() == 0, made.agent.process.log
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from frames import FAMILIES, PROTOCOLS, SERVICE, arriving, endpoint, network, tr
 
 # Lowered under emulation.
 MANY = int(os.environ.get("RIFFLE_TEST_FLOWS", "100000"))
+SYN, RST, ACK = 0x02, 0x04, 0x10
 
 
 def pack(address: str) -> bytes:
@@ -38,8 +39,13 @@ class Flow(NamedTuple):
     port: int
 
     def first_frame(self) -> bytes:
-        """A SYN or a datagram. Its checksums are stale, and no balancer reads them."""
+        return self.frame(SYN)
+
+    def frame(self, tcp_flags: int) -> bytes:
+        """A segment or a datagram. Its checksums are stale, and no balancer reads them."""
         head, tail = _template(self.protocol, len(self.source))
+        if self.protocol == "tcp":
+            tail = tail[:9] + bytes([tcp_flags]) + tail[10:]
         ports = struct.pack("!HH", self.source_port, self.port)
         return head + self.source + self.destination + ports + tail
 

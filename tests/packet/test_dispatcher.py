@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from balancer import backend, chosen_backend, config, quiet_host, service
+from flows import ACK
 from program import Action, Program
-from rig import Agent, run
+from rig import Agent, binaries, run, wait_until
 
 pytestmark = pytest.mark.needs_modules
 NEIGHBOUR = "xdpfilt_alw_tcp"
@@ -64,7 +65,9 @@ def test_attach_reload_restart_and_detach_leave_the_other_program(host, maker, r
     assert agent.status()["mode"] == "native"
     assert_forwards_to(host, maker.flow("tcp"), "b1")
 
+    held = agent.process.descriptors
     agent.reload(only_backend(2))
+    wait_until(lambda: agent.process.descriptors <= held, "no descriptor to be leaked", 5)
     assert_forwards_to(host, maker.flow("tcp"), "b2")
 
     assert agent.process.stop() == 0
@@ -81,3 +84,22 @@ def test_attach_reload_restart_and_detach_leave_the_other_program(host, maker, r
     frame = maker.flow("tcp").first_frame()
     with dispatcher(host) as program:
         assert program.run(frame) == (Action.PASS, frame)
+
+
+def test_an_upgrade_beside_the_other_program_is_all_or_nothing(host, maker):
+    agent = Agent(host, only_backend(1))
+    agent.start()
+    flow = maker.flow("tcp")
+    agent.process.kill()
+    agent.configure(only_backend(2))
+
+    agent.binary = binaries.unloadable(host.directory)
+    agent.spawn()
+    assert agent.process.wait() == 1
+    assert_forwards_to(host, flow, "b1")
+
+    agent.binary = binaries.another(host.directory)
+    agent.start()
+    assert_forwards_to(host, maker.flow("tcp"), "b2")
+    with dispatcher(host) as program:
+        assert chosen_backend(program, flow, ACK) == "b1"

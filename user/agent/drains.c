@@ -12,6 +12,7 @@
 #include "datapath/levels.h"
 #include "datapath/overrides.h"
 #include "datapath/transit.h"
+#include "datapath/views.h"
 #include "peers/peers.h"
 
 #define DRAINS_FILE "drains.json"
@@ -45,35 +46,53 @@ void drains_restore(struct tables *tables, const char *state_dir)
 	json_decref(content);
 }
 
+static bool is_called(const char *label, const char *word)
+{
+	return label && !strcmp(label, word);
+}
+
+/* A removed backend, or one at its former address, is chosen too: it may still have flows. */
+static bool choose_in(const struct tables *tables, const struct service_config *service,
+		      const char *word, bool is_zone, bool *chosen)
+{
+	union address address;
+	bool is_address = address_parse(word, &address), found = false;
+	size_t nth = 0;
+
+	FOR_EACH_BACKEND(slot, tables, tables_find_service(tables, service->name)) {
+		const struct backend_record *record = &tables->backend_records[slot];
+		const struct backend_config *backend =
+			nth < service->backend_count ? &service->backends[nth++]
+						     : service_find_backend(service, record->name);
+
+		if (is_zone ? backend && is_called(backend->zone, word)
+			    : is_called(record->name, word) ||
+				      (backend && is_called(backend->host, word)) ||
+				      (is_address && address_equal(&address, &record->address)))
+			found = chosen[slot] = true;
+	}
+	return found;
+}
+
 /* Marks, by slot, the backends that have this name or address, or else this zone. */
 static bool choose(const struct agent *agent, const struct service_config *only, const char *word,
 		   bool is_zone, bool *chosen)
 {
-	const struct tables *tables = &agent->generation->tables;
-	union address address;
-	bool is_address = !is_zone && address_parse(word, &address), found = false;
+	const struct config *config = agent->plan->config;
+	bool found = false;
 
-	FOR_EACH_SERVICE(id, tables) {
-		const struct service_config *service =
-			config_find_service(agent->plan->config, tables->service_records[id].name);
-
-		for (size_t i = 0; (!only || only == service) && i < service->backend_count; i++) {
-			const char *label =
-				is_zone ? service->backends[i].zone : service->backends[i].name;
-			__u32 slot = tables_slot_of(tables, id, i);
-
-			if ((label && !strcmp(label, word)) ||
-			    (is_address &&
-			     address_equal(&address, &tables->backend_records[slot].address)))
-				found = chosen[slot] = true;
-		}
-	}
+	FOR_EACH(service, config->services, config->service_count)
+		if (!only || only == service)
+			found |= choose_in(&agent->generation->tables, service, word, is_zone,
+					   chosen);
 	return found;
 }
 
 static int choose_all(const struct agent *agent, const json_t *request, bool *chosen,
 		      struct error *error)
 {
+	/* A backend that is removed during a wait is forgotten only once it has no flows. */
+	bool only_asks = !json_object_get(request, "drained");
 	const struct service_config *only = NULL;
 	const json_t *word;
 	size_t i;
@@ -84,7 +103,8 @@ static int choose_all(const struct agent *agent, const json_t *request, bool *ch
 	for (int is_zone = 0; is_zone <= 1; is_zone++)
 		json_array_foreach(json_object_get(request, is_zone ? "zones" : "backends"), i,
 				   word)
-			if (!choose(agent, only, json_string_value(word) ?: "", is_zone, chosen))
+			if (!choose(agent, only, json_string_value(word) ?: "", is_zone, chosen) &&
+			    (is_zone || !only_asks))
 				return fail(error, -ENOENT,
 					    "there is no %s \"%s\", so nothing changed",
 					    is_zone ? "zone" : "backend",
@@ -121,7 +141,8 @@ static json_t *set_drains(struct agent *agent, const bool *chosen, bool drained)
 		bool any = false;
 
 		FOR_EACH_BACKEND(slot, tables, id) {
-			if (chosen[slot])
+			if (chosen[slot] &&
+			    tables->backend_records[slot].standing == STANDING_CONFIGURED)
 				override_drain(
 					tables, slot, drained,
 					MAX(wall_clock_ms(),
@@ -138,22 +159,53 @@ static json_t *set_drains(struct agent *agent, const bool *chosen, bool drained)
 	return json_pack("{s:o}", "warnings", warnings);
 }
 
+/* A shard whose other members are only down may yet recover, so that is no reason to give up. */
+static int check_worth_waiting(const struct tables *tables, __u32 id, const bool *chosen,
+			       struct error *error)
+{
+	__u8 levels[BACKEND_SLOTS];
+	bool any_stands_by = false;
+
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const struct backend_record *record = &tables->backend_records[slot];
+
+		if (!chosen[slot] || record->standing != STANDING_CONFIGURED)
+			continue;
+		if (!record->drained)
+			return fail(error, -ECANCELED, "backend \"%s\" is no longer drained",
+				    record->name);
+		any_stands_by |= view_level(tables, slot, tables->services[id].phase.next_view) ==
+				 LEVEL_STANDBY;
+	}
+	if (!any_stands_by)
+		return 0;
+	levels_at_best(tables, id, levels);
+	FOR_EACH_BACKEND(slot, tables, id)
+		if (chosen[slot] && levels[slot] == LEVEL_STANDBY)
+			return fail(
+				error, -EDEADLK,
+				"service \"%s\": backend \"%s\" stays drained, but will not become safe to stop while all of one of its shards is drained; undrain another member, or remove it from the configuration",
+				tables->service_records[id].name,
+				tables->backend_records[slot].name);
+	return 0;
+}
+
 static int report_use(const struct tables *tables, const bool *chosen, json_t **result,
 		      struct error *error)
 {
 	json_int_t in_use = 0, remaining_ms = 0;
 
-	for (__u32 slot = 0; slot < tables->size.backends; slot++) {
-		const struct backend_record *record = &tables->backend_records[slot];
+	FOR_EACH_SERVICE(id, tables) {
+		int err = check_worth_waiting(tables, id, chosen, error);
 
-		if (chosen[slot] && !record->drained)
-			return fail(error, -ECANCELED, "backend \"%s\" is no longer drained",
-				    record->name);
-		if (chosen[slot] && may_have_flows(tables, slot)) {
-			in_use++;
-			remaining_ms =
-				MAX(remaining_ms,
-				    (json_int_t)transit_remaining_ms(tables, record->service));
+		if (err)
+			return err;
+		FOR_EACH_BACKEND(slot, tables, id) {
+			if (chosen[slot] && may_have_flows(tables, slot)) {
+				in_use++;
+				remaining_ms = MAX(remaining_ms,
+						   (json_int_t)transit_remaining_ms(tables, id));
+			}
 		}
 	}
 	*result = json_pack("{s:I, s:I}", "in_use", in_use, "remaining_ms", remaining_ms);

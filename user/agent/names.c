@@ -23,20 +23,23 @@ struct name {
 	struct event *due;
 	__u32 id;
 	size_t nth;
-	bool in_outage;
+	bool looked_up, in_outage;
 };
 
 struct names {
 	struct agent *agent;
 	struct resolver *resolver;
 	struct name *all;
-	size_t count;
+	size_t count, awaited; /* those not yet looked up */
 	struct event *rebuild;
 };
 
 static void on_rebuild(evutil_socket_t fd, short what, void *context)
 {
-	reconcile_rebuild(context, NULL, 0);
+	const struct agent *agent = context;
+
+	if (!reconcile_rebuild(context, NULL, 0))
+		timer_set(agent->names->rebuild, RETRY_S * SECOND_MS);
 }
 
 static void apply(const struct name *name, struct backend_record *record)
@@ -63,15 +66,20 @@ static void on_done(struct lookup *lookup)
 {
 	struct name *name = (struct name *)lookup;
 	struct tables *tables = &name->names->agent->generation->tables;
+	struct backend_record *record =
+		&tables->backend_records[tables_slot_of(tables, name->id, name->nth)];
 	unsigned int wait_s = lookup->result == LOOKUP_FOUND
 				      ? MIN(MAX(lookup->ttl_s, RETRY_S), TTL_MAX_S)
 				      : RETRY_S;
 
+	apply(name, record);
 	if (lookup->result == LOOKUP_OUTAGE && !name->in_outage)
-		log_line("cannot look up %s: %s; its last answer stands", lookup->host,
-			 lookup->failure);
+		log_line("cannot look up %s: %s%s", lookup->host, lookup->failure,
+			 record->nameless ? "" : "; its last answer stands");
 	name->in_outage = lookup->result == LOOKUP_OUTAGE;
-	apply(name, &tables->backend_records[tables_slot_of(tables, name->id, name->nth)]);
+	if (!name->looked_up && !--name->names->awaited)
+		reconcile_soon(name->names->agent);
+	name->looked_up = true;
 	timer_set(name->due, wait_s * SECOND_MS);
 }
 
@@ -124,6 +132,12 @@ void names_follow(struct names *names)
 		names->all[i].due = must_have(evtimer_new(agent->base, on_due, &names->all[i]));
 		timer_set(names->all[i].due, i / FIRST_LOOKUPS_PER_MS);
 	}
+	names->awaited = names->count;
+}
+
+bool names_are_live(const struct names *names)
+{
+	return !names->awaited && !evtimer_pending(names->rebuild, NULL);
 }
 
 struct names *names_new(struct agent *agent)

@@ -9,3 +9,6 @@ void names_free(struct names *names);
 
 /* After the agent's plan has changed. */
 void names_follow(struct names *names);
+
+/* Whether every name has been looked up since then, and the tables have the answers. */
+bool names_are_live(const struct names *names);

@@ -87,7 +87,8 @@ static int prepare(struct agent *agent, const struct plan *plan, struct history 
 	history->wall_ms = wall_clock_ms();
 	history->guests = peers_guests(agent->peers, &history->guest_count);
 	if (previous) {
-		transit_advance(&previous->tables);
+		if (transit_advance(&previous->tables) && agent->plan)
+			checks_follow(agent->checks, &previous->tables, agent->plan->config);
 		history->previous = previous->tables;
 		err = counts_read(previous, &history->counts, error);
 	}

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "agent/names.h"
 #include "agent/reconcile.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -100,21 +101,25 @@ static void on_planned(evutil_socket_t fd, short what, void *context)
 
 void reload_request(struct reloader *reloader, struct caller *caller, bool force)
 {
-	struct request *request =
-		duplicate(&(struct request){ caller, force }, 1, sizeof(*request));
-	bool idle = STAILQ_EMPTY(&reloader->waiting);
+	struct request *first = STAILQ_FIRST(&reloader->waiting), *request;
 
+	/* A request that has yet to read the file will do for a signal too. */
+	if (!caller && first && STAILQ_NEXT(first, next))
+		return;
+	request = duplicate(&(struct request){ caller, force }, 1, sizeof(*request));
 	STAILQ_INSERT_TAIL(&reloader->waiting, request, next);
-	if (idle)
+	if (!first)
 		plan_next(reloader);
 }
 
-static bool awaits_verdicts(const struct tables *tables)
+static bool is_live(const struct agent *agent)
 {
+	const struct tables *tables = &agent->generation->tables;
+
 	FOR_EACH_SERVICE(id, tables)
 		if (!all_have_verdicts(tables, id))
-			return true;
-	return false;
+			return false;
+	return names_are_live(agent->names);
 }
 
 void reload_note_progress(struct reloader *reloader)
@@ -123,7 +128,7 @@ void reload_note_progress(struct reloader *reloader)
 
 	while ((request = STAILQ_FIRST(&reloader->live)) &&
 	       (monotonic_ms() > request->live_ms + VERDICT_PATIENCE_MS ||
-		!awaits_verdicts(&reloader->agent->generation->tables))) {
+		is_live(reloader->agent))) {
 		STAILQ_REMOVE_HEAD(&reloader->live, next);
 		if (request->caller)
 			caller_answer(request->caller, NULL);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "datapath/attach.h"
 #include "datapath/counts.h"
+#include "datapath/levels.h"
 #include "datapath/transit.h"
 #include "datapath/views.h"
 #include "peers/peers.h"
@@ -22,11 +23,11 @@ static json_t *backend_json(const struct agent *agent, const struct counts *coun
 	const struct tables *tables = &agent->generation->tables;
 	const struct backend_record *record = &tables->backend_records[slot];
 	const char *failure = checks_last_failure(agent->checks, slot);
-	json_t *backend =
-		json_pack("{s:s, s:s, s:s, s:b, s:s}", "name", record->name, "address",
-			  address_text(&record->address).text, "health",
-			  health_names[record->health], "serving", views_is_serving(tables, slot),
-			  "reason", backend_reason(record, failure));
+	json_t *backend = json_pack(
+		"{s:s, s:s?, s:s, s:b, s:s}", "name", record->name, "address",
+		address_is_unicast(&record->address) ? address_text(&record->address).text : NULL,
+		"health", health_names[backend_health(record)], "serving",
+		views_is_serving(tables, slot), "reason", backend_reason(record, failure));
 
 	json_object_update_new(backend, json_pack("{s:b, s:i, s:b}", "drained", record->drained,
 						  "pins", record->pins, "safe_to_stop",
@@ -35,22 +36,35 @@ static json_t *backend_json(const struct agent *agent, const struct counts *coun
 	return backend;
 }
 
+/* A backend whose address changes has a slot for each, and is listed once. */
+static json_t *changed_backends(const struct tables *tables, __u32 id)
+{
+	union phase phase = tables->services[id].phase;
+	json_t *names = json_array(), *listed = json_object();
+
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const char *name = tables->backend_records[slot].name;
+		enum level next = view_level(tables, slot, phase.next_view);
+
+		if ((view_level(tables, slot, phase.home.view) != next ||
+		     view_level(tables, slot, phase.settling.view) != next) &&
+		    !json_object_get(listed, name)) {
+			json_object_set_new(listed, name, json_true());
+			json_array_append_new(names, json_string(name));
+		}
+	}
+	json_decref(listed);
+	return names;
+}
+
 static json_t *transit_json(const struct tables *tables, __u32 id)
 {
 	union phase phase = tables->services[id].phase;
 	__u64 remaining_ms = transit_remaining_ms(tables, id);
-	json_t *changed;
-
 	if (!is_in_transit(tables, id))
 		return json_null();
-	changed = json_array();
-	FOR_EACH_BACKEND(slot, tables, id)
-		if (view_level(tables, slot, phase.home.view) !=
-		    view_level(tables, slot, phase.next_view))
-			json_array_append_new(changed,
-					      json_string(tables->backend_records[slot].name));
-	return json_pack("{s:o, s:b, s:I, s:I, s:b}", "backends", changed, "shards",
-			 phase.home.layout || phase.settling.layout, "remaining_ms",
+	return json_pack("{s:o, s:b, s:I, s:I, s:b}", "backends", changed_backends(tables, id),
+			 "shards", phase.home.layout || phase.settling.layout, "remaining_ms",
 			 (json_int_t)remaining_ms, "until",
 			 (json_int_t)(wall_clock_ms() + remaining_ms) / SECOND_MS, "delayed",
 			 transit_is_delayed(tables, id));
@@ -72,10 +86,11 @@ static json_t *service_json(const struct agent *agent, const struct counts *coun
 		const struct backend_record *record = &tables->backend_records[slot];
 
 		pins += record->pins;
-		if (record->standing != STANDING_GONE)
-			json_array_append_new(record->standing == STANDING_CONFIGURED ? backends
-										      : departed,
-					      backend_json(agent, counts, slot));
+		if (record->standing == STANDING_CONFIGURED)
+			json_array_append_new(backends, backend_json(agent, counts, slot));
+		else if (record->standing == STANDING_DEPARTED &&
+			 address_is_unicast(&record->address))
+			json_array_append_new(departed, backend_json(agent, counts, slot));
 	}
 	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o}", "name",
 			 service->name, "listed_tenants", (int)service->tenant_count, "forward",

@@ -97,9 +97,12 @@ void upkeep_follow(struct upkeep *upkeep, const struct generation *previous)
 	struct generation *generation = upkeep->agent->generation;
 	struct error error;
 
-	if (previous && leaves_stray_pins(&generation->tables, &previous->tables) &&
-	    sweep_all(&upkeep->sweep, generation, &error))
+	if (!previous || !leaves_stray_pins(&generation->tables, &previous->tables))
+		return;
+	upkeep->sweep.on_kept = NULL; /* the peers still go by the previous generation's slots */
+	if (sweep_all(&upkeep->sweep, generation, &error))
 		log_line("%s", error.text);
+	upkeep->sweep.on_kept = on_kept;
 }
 
 struct upkeep *upkeep_new(struct agent *agent)
@@ -107,6 +110,7 @@ struct upkeep *upkeep_new(struct agent *agent)
 	struct upkeep *upkeep = allocate(1, sizeof(*upkeep));
 
 	upkeep->agent = agent;
+	upkeep->ticked_ms = monotonic_ms();
 	upkeep->sweep.on_kept = on_kept;
 	upkeep->sweep.context = upkeep;
 	upkeep->tick = must_have(event_new(agent->base, -1, EV_PERSIST, on_tick, upkeep));

@@ -18,6 +18,15 @@ static const struct command_option wait_option = { "wait", NULL,
 static const struct command_option only_service_option = { "service", "NAME",
 							   "in this service only", .letter = 's' };
 
+/* Takes the array, and returns it, or NULL if a word is not UTF-8. */
+static json_t *with_word(json_t *words, const char *word)
+{
+	if (!json_array_append_new(words, json_string(word)))
+		return words;
+	json_decref(words);
+	return NULL;
+}
+
 /* Without `drained` it only asks. */
 static int ask(const struct invocation *invocation, json_t *drained, json_t **result,
 	       struct error *error)
@@ -26,14 +35,13 @@ static int ask(const struct invocation *invocation, json_t *drained, json_t **re
 	const char *zone;
 
 	for (size_t i = 0; i < invocation->operand_count; i++)
-		json_array_append_new(backends,
-				      json_string(invocation->operands[i]) ?: json_null());
+		backends = with_word(backends, invocation->operands[i]);
 	for (size_t i = 0; (zone = option_nth(invocation, &zone_option, i)); i++)
-		json_array_append_new(zones, json_string(zone) ?: json_null());
+		zones = with_word(zones, zone);
 	return ask_agent(invocation,
-			 json_pack("{s:s, s:o, s:o, s:s*, s:o*}", "command", "drain", "backends",
+			 json_pack("{s:s, s:o, s:o, s:s, s:o*}", "command", "drain", "backends",
 				   backends, "zones", zones, "service",
-				   option_value(invocation, &only_service_option), "drained",
+				   option_value(invocation, &only_service_option) ?: "", "drained",
 				   drained),
 			 result, error);
 }

@@ -83,6 +83,7 @@ static int fail_matching(struct scenario *scenario, const char *text, bool by_zo
 	FOR_EACH(backend, service->backends, service->backend_count) {
 		if (by_zone ? backend->zone && !strcmp(backend->zone, text)
 			    : !strcmp(backend->name, text) ||
+				      (backend->host && !strcmp(backend->host, text)) ||
 				      address_equal(&backend->address, &address))
 			scenario->failed[backend - service->backends] = found = true;
 	}

@@ -85,10 +85,11 @@ static int read_endpoint(struct reader *reader, const struct field *field, const
 	if (field->min && address_parse(value->text, &endpoint->address))
 		endpoint->port = 0;
 	else if (!endpoint_parse(value->text, endpoint) || !(endpoint->port || field->min))
-		return refuse(reader, value,
-			      "%s is \"%s\"; it must be an address %s port, such as 127.0.0.1:%u",
-			      field->name, value->text, field->min ? "with an optional" : "and a",
-			      field->min ?: 9410);
+		return refuse(
+			reader, value,
+			"%s %s \"%s\"; it must be an IP address %s port, such as 127.0.0.1:%u",
+			field->name, field->max ? "has" : "is", value->text,
+			field->min ? "with an optional" : "and a", field->min ?: 9410);
 	endpoint->port = endpoint->port ?: field->min;
 	return 0;
 }
@@ -98,6 +99,9 @@ static int read_endpoints(struct reader *reader, const struct field *field,
 {
 	const struct node *items = node_items(value, count);
 
+	if (value->kind == NODE_MAPPING)
+		return refuse(reader, value, "%s must be a list of addresses, not a mapping",
+			      field->name);
 	if (*count > field->max)
 		return refuse(reader, value, "there are %zu %s, and the limit is %u", *count,
 			      field->name, field->max);
@@ -107,6 +111,10 @@ static int read_endpoints(struct reader *reader, const struct field *field,
 		if (!address_is_unicast(&endpoints[i].address))
 			return refuse(reader, &items[i], "\"%s\" is not the address of one host",
 				      items[i].text);
+		FOR_EACH(earlier, endpoints, i)
+			if (endpoint_equal(earlier, &endpoints[i]))
+				return refuse(reader, &items[i], "%s has \"%s\" twice", field->name,
+					      items[i].text);
 	}
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/library_log.h"
+#include "datapath/stray_programs.h"
 
 #define PROGRAM_NAME "riffle"
 
@@ -26,6 +27,12 @@ static int open_programs(unsigned int ifindex, struct xdp_multiprog **programs, 
 	if (err && err != -ENOENT)
 		return library_fail(error, err, "cannot list the interface's XDP programs");
 	return 0;
+}
+
+static void close_programs(struct xdp_multiprog *programs)
+{
+	xdp_multiprog__close(programs);
+	close_stray_programs();
 }
 
 /* Walks Riffle's programs, whether one is attached alone or they are in the dispatcher. */
@@ -57,7 +64,7 @@ int attachment_find(unsigned int ifindex, struct attachment *attachment, struct 
 			if (xdp_program__id(ours) > attachment->program_id)
 				attachment->program_id = xdp_program__id(ours);
 	}
-	xdp_multiprog__close(programs);
+	close_programs(programs);
 	return err;
 }
 
@@ -87,6 +94,7 @@ static int attach_with_libxdp(struct generation *generation, unsigned int ifinde
 					     : "cannot attach in native mode");
 	}
 	generation_close_program(object);
+	close_stray_programs();
 	return err;
 }
 
@@ -180,6 +188,6 @@ int detach_programs(unsigned int ifindex, __u32 spared_id, struct error *error)
 	if (count)
 		err = xdp_program__detach_multi(doomed, count, (int)ifindex,
 						xdp_multiprog__attach_mode(programs), 0);
-	xdp_multiprog__close(programs);
+	close_programs(programs);
 	return err ? library_fail(error, err, "cannot detach the XDP program") : 0;
 }

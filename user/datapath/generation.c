@@ -198,14 +198,34 @@ void generation_close(struct generation *generation)
 	free(generation);
 }
 
-int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
-			    struct error *error)
+/* Closing a program takes descriptors, so they are set aside while it is open. */
+static int spare_fds[MAP_COUNT];
+static size_t spare_count;
+
+static int set_spares_aside(int fd)
 {
 	int err = 0;
 
-	*program = balancer_bpf__open();
+	while (!err && spare_count < ARRAY_SIZE(spare_fds))
+		if (!(err = copy_fd(fd, &spare_fds[spare_count])))
+			spare_count++;
+	return err;
+}
+
+static void release_spares(void)
+{
+	while (spare_count)
+		close(spare_fds[--spare_count]);
+}
+
+int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
+			    struct error *error)
+{
+	int err = set_spares_aside(generation->fds[MAP_pin_clock]);
+
+	*program = err ? NULL : balancer_bpf__open();
 	if (!*program)
-		return fail_errno(error, -errno, "cannot open the XDP program");
+		return library_fail(error, err ?: -errno, "cannot open the XDP program");
 	(*program)->rodata_config->settings = generation->tables.settings;
 #define X(name, entry) \
 	err = err ?: bpf_map__reuse_fd((*program)->maps.data_##name, generation->fds[MAP_##name]);
@@ -220,8 +240,10 @@ int generation_open_program(const struct generation *generation, struct balancer
 /* libbpf unmaps a section's image by the size of its map, so the tables' maps must go first. */
 void generation_close_program(struct balancer_bpf *program)
 {
-	int small = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(__u32), 1, 1, NULL);
-	int err = program ? 0 : -ENOENT;
+	int small, err = program ? 0 : -ENOENT;
+
+	release_spares();
+	small = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(__u32), 1, 1, NULL);
 
 #define X(name, entry) err = err ?: bpf_map__reuse_fd(program->maps.data_##name, small);
 	TABLES(X)

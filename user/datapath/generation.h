@@ -35,7 +35,10 @@ int generation_adopt(__u32 program_id, struct generation **generation, struct er
 /* Lets go of the maps. An attached program keeps them. */
 void generation_close(struct generation *generation);
 
-/* A copy of the program, bound to the generation. Load it as an object, not as a skeleton. */
+/*
+ * A copy of the program, bound to the generation. Load it as an object, not as a skeleton. Close it
+ * before opening another, even if this fails.
+ */
 struct balancer_bpf;
 int generation_open_program(const struct generation *generation, struct balancer_bpf **program,
 			    struct error *error);

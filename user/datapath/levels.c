@@ -10,6 +10,11 @@ bool backend_has_failed(const struct backend_record *record)
 	return record->health == HEALTH_DOWN || record->reach > REACH_OK;
 }
 
+enum health backend_health(const struct backend_record *record)
+{
+	return record->reach == REACH_NO_NAME ? HEALTH_DOWN : record->health;
+}
+
 bool all_have_verdicts(const struct tables *tables, __u32 id)
 {
 	FOR_EACH_BACKEND(slot, tables, id) {
@@ -23,10 +28,16 @@ bool all_have_verdicts(const struct tables *tables, __u32 id)
 	return true;
 }
 
+static enum level level_if_up(const struct backend_record *record)
+{
+	return record->standing != STANDING_CONFIGURED || record->weightless ? LEVEL_NONE
+									     : LEVEL_SERVING;
+}
+
 static enum level level_undrained(const struct backend_record *record)
 {
-	if (record->standing != STANDING_CONFIGURED || record->weightless ||
-	    record->reach != REACH_OK || record->health == HEALTH_CHECKING)
+	if (level_if_up(record) == LEVEL_NONE || record->reach != REACH_OK ||
+	    record->health == HEALTH_CHECKING)
 		return LEVEL_NONE;
 	return record->health == HEALTH_UP ? LEVEL_SERVING : LEVEL_HOLDING;
 }
@@ -93,17 +104,28 @@ static size_t find_standbys(const struct tables *tables, __u32 id, __u8 *levels,
 	return emptied + count_emptied_tenants(&search, &image);
 }
 
-size_t levels_wanted(const struct tables *tables, __u32 id, __u8 *levels)
+static size_t levels_by(enum level (*level_of)(const struct backend_record *),
+			const struct tables *tables, __u32 id, __u8 *levels)
 {
 	bool any_drained = false, any_serves = false;
 
 	FOR_EACH_BACKEND(slot, tables, id) {
 		const struct backend_record *record = &tables->backend_records[slot];
-		enum level level = level_undrained(record);
+		enum level level = level_of(record);
 
 		any_drained |= record->drained && level == LEVEL_SERVING;
 		levels[slot] = record->drained ? LEVEL_NONE : level;
 		any_serves |= levels[slot] == LEVEL_SERVING;
 	}
 	return any_drained ? find_standbys(tables, id, levels, any_serves) : 0;
+}
+
+size_t levels_wanted(const struct tables *tables, __u32 id, __u8 *levels)
+{
+	return levels_by(level_undrained, tables, id, levels);
+}
+
+void levels_at_best(const struct tables *tables, __u32 id, __u8 *levels)
+{
+	levels_by(level_if_up, tables, id, levels);
 }

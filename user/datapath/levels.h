@@ -6,6 +6,9 @@
 
 bool backend_has_failed(const struct backend_record *record);
 
+/* As users see it. A name with no address is down, though no check can say so. */
+enum health backend_health(const struct backend_record *record);
+
 /* Opening with only the quickest backends would send flows to them that must then move. */
 bool all_have_verdicts(const struct tables *tables, __u32 id);
 
@@ -14,3 +17,6 @@ bool all_have_verdicts(const struct tables *tables, __u32 id);
  * that serves, and would have one but for a drain.
  */
 size_t levels_wanted(const struct tables *tables, __u32 id, __u8 *levels);
+
+/* The same, were every backend up that is not drained. */
+void levels_at_best(const struct tables *tables, __u32 id, __u8 *levels);

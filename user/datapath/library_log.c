@@ -52,8 +52,11 @@ void library_log_capture(void)
 
 int library_fail(struct error *error, int code, const char *what)
 {
+	char meaning[128];
+
+	libbpf_strerror(code, meaning, sizeof(meaning)); /* libbpf has codes of its own */
 	if (*reason)
 		return fail(error, code, "%s: %s", what, reason);
-	return fail(error, code, "%s: %s%s", what, strerror(-code),
+	return fail(error, code, "%s: %s%s", what, meaning,
 		    code == -EPERM ? "; run it as root" : "");
 }

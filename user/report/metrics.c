@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "datapath/counts.h"
+#include "datapath/levels.h"
 #include "datapath/transit.h"
 #include "datapath/views.h"
 
@@ -84,7 +85,7 @@ static void write_backends(struct evbuffer *page, const struct tables *tables,
 			const __u64 values[] = {
 				[BACKEND_PACKETS] = counts->backends[slot].packets,
 				[BACKEND_BYTES] = counts->backends[slot].bytes,
-				[BACKEND_UP] = record->health == HEALTH_UP,
+				[BACKEND_UP] = backend_health(record) == HEALTH_UP,
 				[BACKEND_SERVING] = views_is_serving(tables, slot),
 				[BACKEND_DRAINED] = record->drained,
 			};
