@@ -257,7 +257,7 @@ struct service_record {
 	struct outcome_counts count_offsets;
 	struct layout_record layouts[LAYOUTS];
 	/* Among peers the oldest history wins, and then the most changes of home and settling. */
-	__u64 origin_ms; /* by the wall clock */
+	__u64 origin_ms; /* by the wall clock; 0 until it is first ready */
 	__u64 epoch;	 /* 0 until it has a home */
 	/* By the pin clock. */
 	__u64 unsettled_since_ms;

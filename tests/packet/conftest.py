@@ -5,6 +5,7 @@ import pytest
 
 from balancer import Balancer
 from changes import Operator
+from cluster import Cluster
 from flows import FlowMaker
 
 
@@ -24,3 +25,10 @@ def operator(rig):
 def maker(request):
     """Seeded by the test's name."""
     return FlowMaker(request.node.name)
+
+
+@pytest.fixture
+def cluster(rig):
+    made = Cluster(rig)
+    yield made
+    made.stop()

@@ -3,8 +3,7 @@
 
 #include "agent/next_hops.h"
 #include "datapath/attach.h"
-#include "datapath/views.h"
-#include "peers/peers.h"
+#include "datapath/levels.h"
 
 /* Failing to ask, as when descriptors have run out, is no reason to send traffic away. */
 const char *host_trouble(const struct agent *agent)
@@ -14,15 +13,13 @@ const char *host_trouble(const struct agent *agent)
 	if (!attachment_find(agent->ifindex, &attachment, &(struct error){ "" }) &&
 	    attachment.program_id != agent->generation->program_id)
 		return "the program is not attached";
-	if (!next_hops_link_is_up(agent->next_hops))
-		return "the link is down";
-	return peers_are_caught_up_with(agent->peers) ? NULL : "catching up with peers";
+	return next_hops_link_is_up(agent->next_hops) ? NULL : "the link is down";
 }
 
 const char *service_trouble(const struct tables *tables, __u32 id)
 {
 	if (!tables->service_records[id].open)
 		return "waiting for the first checks";
-	return views_can_serve(tables, id) ? NULL
-					   : "no backend can be reached and passes its check";
+	return reaches_a_backend(tables, id) ? NULL
+					     : "no backend can be reached and passes its check";
 }

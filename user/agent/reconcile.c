@@ -84,7 +84,6 @@ static int prepare(struct agent *agent, const struct plan *plan, struct history 
 	struct tables tables = { 0 };
 	int err = 0;
 
-	history->wall_ms = wall_clock_ms();
 	history->guests = peers_guests(agent->peers, &history->guest_count);
 	if (previous) {
 		if (transit_advance(&previous->tables) && agent->plan)

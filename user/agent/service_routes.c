@@ -29,7 +29,8 @@ struct service_routes {
 	struct agent *agent;
 	struct mnl_socket *socket;
 	struct event *due;
-	bool may_have_some, failing;
+	unsigned int only_table; /* that can have any of the routes, or 0 if there are none */
+	bool knows_where, failing;
 };
 
 static int compare_routes(const void *left, const void *right)
@@ -70,13 +71,19 @@ static int on_route(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
-static int list_routes(struct mnl_socket *socket, unsigned int ifindex, struct route_list *list)
+/* Naming the table spares the kernel a walk through the Internet's routes. 0 is every table. */
+static int list_routes(struct mnl_socket *socket, unsigned int ifindex, unsigned int table,
+		       struct route_list *list)
 {
+	static const int families[] = { AF_INET, AF_INET6 };
 	struct netlink_request request;
-	int err;
+	int err = 0;
 
-	begin(&request, RTM_GETROUTE, NLM_F_DUMP, AF_UNSPEC, ifindex);
-	err = netlink_send(socket, &request, on_route, list);
+	FOR_EACH(family, families, ARRAY_SIZE(families)) {
+		begin(&request, RTM_GETROUTE, NLM_F_DUMP, *family, ifindex);
+		mnl_attr_put_u32(&request.header, RTA_TABLE, table);
+		err = err ?: netlink_send(socket, &request, on_route, list);
+	}
 	sort_array(list->all, list->count, sizeof(*list->all), compare_routes);
 	return err;
 }
@@ -97,20 +104,37 @@ static int change_route(struct mnl_socket *socket, unsigned int ifindex,
 	return netlink_send(socket, &request, NULL, NULL);
 }
 
-static int make_routes(struct mnl_socket *socket, unsigned int ifindex,
-		       const struct route_list *wanted, struct error *error)
+/* One that fails, such as an IPv6 route where that is off, does not hold back the rest. */
+static int change_routes(struct mnl_socket *socket, unsigned int ifindex,
+			 const struct route_list *list, const struct route_list *except, bool add,
+			 struct error *error)
+{
+	int last_err = 0;
+
+	FOR_EACH(route, list->all, list->count) {
+		int err = is_among(route, except) ? 0 : change_route(socket, ifindex, route, add);
+
+		if (err && err != -ESRCH)
+			last_err = fail_errno(error, err, "cannot %s the route to %s in table %u",
+					      add ? "add" : "remove",
+					      address_text(&route->address).text, route->table);
+	}
+	return last_err;
+}
+
+static int make_routes(struct mnl_socket *socket, unsigned int ifindex, unsigned int table,
+		       const struct route_list *wanted, bool may_add, struct error *error)
 {
 	struct route_list present = { 0 };
-	int err = list_routes(socket, ifindex, &present);
+	int err = list_routes(socket, ifindex, table, &present);
 
-	FOR_EACH(route, present.all, present.count)
-		if (!is_among(route, wanted))
-			err = err ?: change_route(socket, ifindex, route, false);
-	FOR_EACH(route, wanted->all, wanted->count)
-		if (!is_among(route, &present))
-			err = err ?: change_route(socket, ifindex, route, true);
+	if (err)
+		fail_errno(error, err, "cannot read the routes");
+	err = err ?: change_routes(socket, ifindex, &present, wanted, false, error);
+	if (!err && may_add)
+		err = change_routes(socket, ifindex, wanted, &present, true, error);
 	free(present.all);
-	return err ? fail_errno(error, err, "cannot change the service addresses' routes") : 0;
+	return err;
 }
 
 /* One service that can be served keeps an address here, since a route cannot tell ports apart. */
@@ -130,24 +154,28 @@ static struct route_list wanted_routes(const struct agent *agent)
 	return list;
 }
 
-/* While a restarted agent catches up with its peers, its last routes stand. */
+/* While a restarted agent catches up with its peers, its last routes may stand, but none is added.
+ */
 static void on_due(evutil_socket_t fd, short what, void *context)
 {
 	struct service_routes *routes = context;
 	const struct agent *agent = routes->agent;
+	unsigned int table = agent->plan->config->route_table;
 	struct route_list wanted;
 	struct error error;
 	int err;
 
-	if (!peers_are_caught_up_with(agent->peers) ||
-	    !(routes->may_have_some || agent->plan->config->route_table))
+	routes->knows_where &= routes->only_table == table;
+	if (routes->knows_where && !table)
 		return;
 	wanted = wanted_routes(agent);
-	err = make_routes(routes->socket, agent->ifindex, &wanted, &error);
+	err = make_routes(routes->socket, agent->ifindex, routes->knows_where ? table : 0, &wanted,
+			  peers_are_caught_up_with(agent->peers), &error);
 	if (err && !routes->failing)
 		log_line("%s", error.text);
 	routes->failing = err;
-	routes->may_have_some = err || wanted.count;
+	routes->knows_where |= !err;
+	routes->only_table = table;
 	free(wanted.all);
 }
 
@@ -164,8 +192,7 @@ static int open_socket(struct mnl_socket **socket, struct error *error)
 
 int service_routes_open(struct agent *agent, struct service_routes **routes, struct error *error)
 {
-	*routes = duplicate(&(struct service_routes){ agent, .may_have_some = true }, 1,
-			    sizeof(**routes));
+	*routes = duplicate(&(struct service_routes){ agent }, 1, sizeof(**routes));
 	(*routes)->due = must_have(event_new(agent->base, -1, EV_PERSIST, on_due, *routes));
 	timer_set((*routes)->due, PERIOD_MS);
 	return open_socket(&(*routes)->socket, error);
@@ -183,8 +210,9 @@ void service_routes_close(struct service_routes *routes)
 int service_routes_withdraw(unsigned int ifindex, struct error *error)
 {
 	struct mnl_socket *socket;
-	int err = open_socket(&socket, error)
-			  ?: make_routes(socket, ifindex, &(struct route_list){ 0 }, error);
+	int err =
+		open_socket(&socket, error)
+			?: make_routes(socket, ifindex, 0, &(struct route_list){ 0 }, false, error);
 
 	netlink_close(socket);
 	return err;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "agent/checks.h"
+#include "agent/next_hops.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/timer.h"
@@ -37,8 +38,10 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 
 	tables->pin_clock->now_ms += MIN(now_ms - upkeep->ticked_ms, CLOCK_STEP_MAX_MS);
 	upkeep->ticked_ms = now_ms;
-	if (transit_advance(tables))
+	if (transit_advance(tables)) {
 		checks_follow(agent->checks, tables, agent->plan->config);
+		next_hops_recheck(agent->next_hops); /* a peer's backend may have come into use */
+	}
 	peers_update(agent->peers);
 }
 

@@ -7,9 +7,9 @@
 
 #include "agent/readiness.h"
 #include "base/accept.h"
-#include "peers/peers.h"
 #include "base/memory.h"
 #include "datapath/counts.h"
+#include "peers/peers.h"
 #include "report/metrics.h"
 
 #define READY_PATH "/ready"
@@ -56,6 +56,8 @@ static int write_readiness(const struct agent *agent, const char *path, struct e
 
 		if (*path && (*path != '/' || strcmp(path + 1, name) != 0))
 			continue;
+		if (!why && !peers_are_caught_up_with(agent->peers))
+			why = "catching up with peers";
 		evbuffer_add_printf(body, "%s: %s\n", name, why ?: "ready");
 		if (code != HTTP_SERVUNAVAIL)
 			code = why ? HTTP_SERVUNAVAIL : HTTP_OK;

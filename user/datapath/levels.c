@@ -34,6 +34,21 @@ static enum level level_if_up(const struct backend_record *record)
 									     : LEVEL_SERVING;
 }
 
+bool reaches_a_backend(const struct tables *tables, __u32 id)
+{
+	bool awaits_verdicts = !all_have_verdicts(tables, id);
+
+	FOR_EACH_BACKEND(slot, tables, id) {
+		const struct backend_record *record = &tables->backend_records[slot];
+
+		if (record->health == HEALTH_UP && record->reach == REACH_OK &&
+		    (record->standing == STANDING_CONFIGURED ||
+		     (record->standing == STANDING_DEPARTED && awaits_verdicts)))
+			return true;
+	}
+	return false;
+}
+
 static enum level level_undrained(const struct backend_record *record)
 {
 	if (level_if_up(record) == LEVEL_NONE || record->reach != REACH_OK ||

@@ -12,6 +12,9 @@ enum health backend_health(const struct backend_record *record);
 /* Opening with only the quickest backends would send flows to them that must then move. */
 bool all_have_verdicts(const struct tables *tables, __u32 id);
 
+/* A healthy one, even if it is drained, or has been removed and its successors are unchecked. */
+bool reaches_a_backend(const struct tables *tables, __u32 id);
+
 /*
  * Fills in the levels of the service's backends, by slot. Returns how many shards have no member
  * that serves, and would have one but for a drain.

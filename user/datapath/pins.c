@@ -33,7 +33,9 @@ void pin_learn(struct generation *generation, const struct pin_news *news)
 	__u32 id = decide_service(tables, &news->flow);
 	struct pin pin = news->pin, old;
 
-	if (pin_find(generation, &news->flow, &old) && !old.remote && old.seen_ms > pin.seen_ms)
+	/* Ages are good to a tick only, so first-hand news always replaces an earlier report. */
+	if (pin_find(generation, &news->flow, &old) && (!old.remote || pin.remote) &&
+	    old.seen_ms > pin.seen_ms)
 		return;
 	if (pin.state == PIN_CLEARED) {
 		bpf_map_delete_elem(generation->fds[MAP_pins], &news->flow);

@@ -98,7 +98,7 @@ static void build_service(struct tables *tables, const struct service_config *wa
 	if (!enrolled->is_new)
 		keep_phase(tables, &history->previous, enrolled->id);
 	if (!record->epoch)
-		record->origin_ms = history->wall_ms;
+		record->origin_ms = 0;
 }
 
 static void build_services(struct tables *tables, const struct plan *plan,

@@ -53,7 +53,6 @@ struct history {
 	size_t guest_count;
 	const struct layout_image *layouts; /* that a peer has brought */
 	size_t layout_count;
-	__u64 wall_ms;
 };
 
 /*

@@ -236,17 +236,45 @@ bool transit_advance(struct tables *tables)
 	return changed;
 }
 
-void transit_adopt(struct tables *tables, __u32 id, const __u8 layouts[2], __u8 *const levels[2])
+/* As a peer's home does when it has had no pin for a flow of theirs. */
+static bool only_gives_up_failed(const struct tables *tables, __u32 id, __u8 from, __u8 to)
+{
+	FOR_EACH_BACKEND(slot, tables, id) {
+		int change =
+			(int)view_level(tables, slot, to) - (int)view_level(tables, slot, from);
+
+		if (change > 0 || (change < 0 && !tables->backends[slot].failed))
+			return false;
+	}
+	return true;
+}
+
+/* A service with no origin has never been ready here. Peers' clocks tick out of step. */
+static bool can_be_home(const struct tables *tables, __u32 id, struct mapping mapping)
+{
+	const struct service_record *record = &tables->service_records[id];
+	union phase phase = tables->services[id].phase;
+
+	return !record->origin_ms || is_empty(tables, id, phase.home.view) ||
+	       (mapping_equal(mapping, phase.settling) &&
+		transit_quiet_ms(tables, id) + CLOCK_STEP_MAX_MS > settle_ms(record)) ||
+	       (mapping.layout == phase.home.layout &&
+		only_gives_up_failed(tables, id, phase.home.view, mapping.view));
+}
+
+bool transit_adopt(struct tables *tables, __u32 id, const __u8 layouts[2], __u8 *const levels[2])
 {
 	union phase phase = tables->services[id].phase;
-	struct mapping settling = { layouts[1], view_with(tables, id, phase, levels[1]) };
+	struct mapping settling = { layouts[0], view_with(tables, id, phase, levels[0]) };
+	bool whole = can_be_home(tables, id, settling);
 
-	union phase adopted = phase;
-
-	adopted.settling = settling;
-	adopted.home = (struct mapping){ layouts[0], view_with(tables, id, adopted, levels[0]) };
-	if (adopted.word != phase.word)
+	if (whole) {
+		phase.home = settling;
+		settling = (struct mapping){ layouts[1], view_with(tables, id, phase, levels[1]) };
+	}
+	if (phase.word != tables->services[id].phase.word ||
+	    !mapping_equal(phase.settling, settling))
 		start_settling(tables, id, &phase, settling);
-	phase.home = adopted.home;
 	store_phase(tables, id, phase);
+	return whole;
 }

@@ -19,8 +19,11 @@ void transit_publish(struct tables *tables);
 /* After the clock has advanced. Returns whether a backend's standing has changed. */
 bool transit_advance(struct tables *tables);
 
-/* Takes a peer's home and settling, given as layouts and as levels by slot. */
-void transit_adopt(struct tables *tables, __u32 id, const __u8 layouts[2], __u8 *const levels[2]);
+/*
+ * Takes a peer's home and settling, given as layouts and as levels by slot. If that would move this
+ * host's flows, as after a partition, it settles toward the peer's home first, and returns false.
+ */
+bool transit_adopt(struct tables *tables, __u32 id, const __u8 layouts[2], __u8 *const levels[2]);
 
 /* Call it before putting in the table a pin that the program did not make. */
 void transit_expect_pin(struct tables *tables, __u32 slot);

@@ -39,9 +39,14 @@ struct message_number {
 	__u32 padding;
 };
 
+/* The greeting may not have left yet, and from it the other side learns what is wrong. */
 static void on_closing(evutil_socket_t fd, short what, void *context)
 {
 	struct channel *channel = context;
+	struct evbuffer *output = bufferevent_get_output(channel->stream);
+
+	evbuffer_unfreeze(output, true);
+	evbuffer_write(output, bufferevent_getfd(channel->stream));
 
 	channel->handlers.on_closed(channel->handlers.context,
 				    channel->failure ?: "it did not finish the handshake");

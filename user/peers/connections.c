@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/timer.h"
+#include "datapath/levels.h"
 #include "peers/peer.h"
 #include "plan/secret.h"
 
@@ -13,29 +14,6 @@ enum {
 	REDIAL_MS = 500,
 	STRANGERS_MAX = 2 * PEERS_MAX /* connections that have not yet proved the secret */
 };
-
-static void peer_free(struct peer *peer)
-{
-	TAILQ_REMOVE(&peer->peers->all, peer, others);
-	if (peer->listed)
-		peer->listed->peer = NULL;
-	channel_free(peer->channel);
-	layouts_discard(peer);
-	json_decref(peer->roster);
-	json_decref(peer->overrides);
-	json_decref(peer->phases);
-	free(peer->slots);
-	free(peer);
-}
-
-void peers_note_progress(struct peers *peers)
-{
-	FOR_EACH(listed, peers->listed, peers->listed_count)
-		if (!listed->tried &&
-		    !(listed->peer && listed->peer->has_sent_pins && !listed->peer->is_ahead))
-			return;
-	peers->caught_up = true;
-}
 
 /* News may have been lost with the connection, so the one that takes over starts with all pins. */
 static void promote_spare(const struct peer *lost)
@@ -49,6 +27,40 @@ static void promote_spare(const struct peer *lost)
 	}
 }
 
+static void peer_free(struct peer *peer)
+{
+	promote_spare(peer);
+	TAILQ_REMOVE(&peer->peers->all, peer, others);
+	if (peer->listed)
+		peer->listed->peer = NULL;
+	channel_free(peer->channel);
+	layouts_discard(peer);
+	json_decref(peer->roster);
+	json_decref(peer->overrides);
+	json_decref(peer->phases);
+	free(peer->slots);
+	free(peer);
+}
+
+static bool is_connected(const struct listed_peer *listed)
+{
+	return listed->peer && listed->peer->id;
+}
+
+static bool has_told_all(const struct peer *peer)
+{
+	return !peer->is_ahead && !peer->must_be_asked_for_pins && !peer->owes_pins;
+}
+
+void peers_note_progress(struct peers *peers)
+{
+	FOR_EACH(listed, peers->listed, peers->listed_count)
+		if (is_connected(listed) ? !has_told_all(listed->peer)
+					 : !listed->is_absent && !listed->is_self)
+			return;
+	peers->caught_up = true;
+}
+
 static void on_closed(void *context, const char *why)
 {
 	struct peer *peer = context;
@@ -59,9 +71,8 @@ static void on_closed(void *context, const char *why)
 		log_line("peer %s: %s", endpoint_text(&listed->endpoint).text, why);
 	if (listed) {
 		snprintf(listed->failure, sizeof(listed->failure), "%s", why);
-		listed->tried = true;
+		listed->is_absent = !peer->id && peer->was_dialled_online;
 	}
-	promote_spare(peer);
 	peer_free(peer);
 	peers_note_progress(peers);
 }
@@ -98,6 +109,15 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
 	peer_new(peers, fd, endpoint_from_socket((const union socket_address *)address));
 }
 
+/* An agent may start before its network does. */
+static bool is_online(const struct tables *tables)
+{
+	FOR_EACH_SERVICE(id, tables)
+		if (reaches_a_backend(tables, id))
+			return true;
+	return false;
+}
+
 static void on_redial(evutil_socket_t fd, short what, void *context)
 {
 	struct peers *peers = context;
@@ -106,6 +126,7 @@ static void on_redial(evutil_socket_t fd, short what, void *context)
 		if (!listed->peer && !listed->is_self) {
 			listed->peer = peer_new(peers, -1, listed->endpoint);
 			listed->peer->listed = listed;
+			listed->peer->was_dialled_online = is_online(&peers->generation->tables);
 		}
 	}
 }
@@ -148,7 +169,8 @@ static void relist(struct peers *peers, const struct config *config)
 		FOR_EACH(listed, peers->listed, peers->listed_count) {
 			if (endpoint_equal(&listed->endpoint, &config->peers[i])) {
 				fresh[i] = *listed;
-				listed->peer = NULL;
+				*listed = (struct listed_peer){ 0 };
+				break;
 			}
 		}
 	}
@@ -167,8 +189,7 @@ static void configure(struct peers *peers, const struct config *config)
 	struct channel_key key;
 	struct error error;
 
-	/* Pins and layouts travel in the map format, so hosts of other byte orders must not meet.
-	 */
+	/* Pins and layouts travel in the map format, so byte orders must not meet. */
 	secret_derive(&config->secret, htonl(1) == 1 ? "peers 1, big-endian" : "peers 1", &key,
 		      sizeof(key));
 	if (!config->peer_count || memcmp(&key, &peers->key, sizeof(key)) != 0)
@@ -208,10 +229,9 @@ static const char *state_of(const struct listed_peer *listed)
 {
 	if (listed->is_self)
 		return "this host";
-	if (listed->peer && listed->peer->id)
-		return listed->peer->has_sent_pins && !listed->peer->is_ahead ? "connected"
-									      : "catching up";
-	return listed->tried ? listed->failure : "connecting";
+	if (is_connected(listed))
+		return has_told_all(listed->peer) ? "connected" : "catching up";
+	return *listed->failure ? listed->failure : "connecting";
 }
 
 json_t *peers_report(const struct peers *peers)

@@ -39,15 +39,14 @@ static void merge_overrides(const struct peer *peer)
 }
 
 /* A new configuration may have services whose pins were passed over, so it asks for all again. */
-void peer_catch_up(struct peer *peer, bool wants_pins)
+void peer_catch_up(struct peer *peer, bool needs_pins)
 {
 	roster_match(peer);
 	merge_overrides(peer);
 	roster_send(peer);
 	peer_send_json(peer, MESSAGE_OVERRIDES, overrides_export(&peer->peers->generation->tables));
 	phases_send(peer);
-	if (wants_pins && (peer->listed || !peer->is_spare))
-		channel_send(peer->channel, MESSAGE_WANT_PINS, "", 0);
+	peer->must_be_asked_for_pins |= needs_pins;
 }
 
 static void hear_hello(struct peer *peer, const void *bytes, size_t size)
@@ -117,7 +116,7 @@ void peer_hear(void *context, int type, void *bytes, size_t size)
 		pins_receive(peer, bytes, size / sizeof(struct pin_news));
 		break;
 	case MESSAGE_PINS_SENT:
-		peer->has_sent_pins = true;
+		peer->owes_pins = false;
 		break;
 	}
 	peers_note_progress(peers);

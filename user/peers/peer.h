@@ -33,17 +33,20 @@ struct peer {
 	struct listed_peer *listed; /* NULL if it connected to this host */
 	__u64 id;		    /* 0 until it has proved the secret */
 	bool is_spare;
+	bool was_dialled_online; /* so a failure says that it is absent, and not this host */
 
 	json_t *roster, *overrides, *phases;
 	__u16 *slots;	/* ours, by its */
 	bool hosts_all; /* even its gone backends are wanted as guests */
 	__u64 heard_ms; /* of `phases`, by the pin clock */
-	bool is_ahead;	/* it has a phase that this host could not yet take */
+	bool is_ahead;	/* it has a phase that this host has not yet taken */
+	bool is_ahead_in[SERVICE_IDS];
 	bool awaits_layouts;
 	struct layout_header **layouts;
 	size_t layout_count;
 
-	bool wants_pins, is_being_sent_pins, has_sent_pins;
+	bool wants_pins, is_being_sent_pins;
+	bool must_be_asked_for_pins, owes_pins;
 	struct pin_news outgoing[PINS_PER_MESSAGE];
 	size_t outgoing_count;
 	TAILQ_ENTRY(peer) others;
@@ -52,7 +55,7 @@ struct peer {
 struct listed_peer {
 	struct endpoint endpoint;
 	struct peer *peer;
-	bool tried, is_self;
+	bool is_absent, is_self;
 	char failure[64];
 };
 
@@ -103,12 +106,13 @@ void layouts_discard(struct peer *peer);
 
 /* pin_sharing.c */
 int pins_follow(struct peers *peers, struct error *error);
+void pins_ask(struct peer *peer);
 void pins_receive(struct peer *peer, struct pin_news *news, size_t count);
 
 /* conversation.c */
 void peer_greet(void *context);
 void peer_hear(void *context, int type, void *bytes, size_t size);
-void peer_catch_up(struct peer *peer, bool wants_pins);
+void peer_catch_up(struct peer *peer, bool needs_pins);
 
 /* connections.c */
 void peers_note_progress(struct peers *peers);

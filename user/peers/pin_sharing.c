@@ -116,6 +116,16 @@ void peers_sweep_ends(struct peers *peers)
 	}
 }
 
+/* Only once its phases have been taken, since a sweep drops the pins that a phase does not need. */
+void pins_ask(struct peer *peer)
+{
+	if (!peer->must_be_asked_for_pins || peer->owes_pins || (peer->is_spare && !peer->listed))
+		return;
+	peer->must_be_asked_for_pins = false;
+	peer->owes_pins = true;
+	channel_send(peer->channel, MESSAGE_WANT_PINS, "", 0);
+}
+
 static void receive(struct peer *peer, struct pin_news *news)
 {
 	const struct peers *peers = peer->peers;
