@@ -86,8 +86,7 @@ static int prepare(struct agent *agent, const struct plan *plan, struct history 
 
 	history->guests = peers_guests(agent->peers, &history->guest_count);
 	if (previous) {
-		if (transit_advance(&previous->tables) && agent->plan)
-			checks_follow(agent->checks, &previous->tables, agent->plan->config);
+		upkeep_advance(agent);
 		history->previous = previous->tables;
 		err = counts_read(previous, &history->counts, error);
 	}

@@ -29,6 +29,16 @@ struct upkeep {
 	struct sweep sweep;
 };
 
+void upkeep_advance(struct agent *agent)
+{
+	struct tables *tables = &agent->generation->tables;
+
+	if (!transit_advance(tables) || !agent->plan)
+		return;
+	checks_follow(agent->checks, tables, agent->plan->config);
+	next_hops_recheck(agent->next_hops); /* a peer's backend may have come into use */
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	struct upkeep *upkeep = context;
@@ -38,10 +48,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 
 	tables->pin_clock->now_ms += MIN(now_ms - upkeep->ticked_ms, CLOCK_STEP_MAX_MS);
 	upkeep->ticked_ms = now_ms;
-	if (transit_advance(tables)) {
-		checks_follow(agent->checks, tables, agent->plan->config);
-		next_hops_recheck(agent->next_hops); /* a peer's backend may have come into use */
-	}
+	upkeep_advance(agent);
 	peers_update(agent->peers);
 }
 

@@ -12,3 +12,6 @@ void upkeep_follow(struct upkeep *upkeep, const struct generation *previous);
 
 /* The context is the agent. */
 void upkeep_sweep_soon(void *context);
+
+/* Settles what is due, and stops checking backends that are gone. */
+void upkeep_advance(struct agent *agent);
