@@ -35,7 +35,7 @@ class Agent:
         self.config_path.write_text(text)
 
     def spawn(self, *options: Word) -> None:
-        words = ("run", "-c", self.config_path, "--state-dir", self.state_dir, *options)
+        words: list[Word] = ["run", "-c", self.config_path, "--state-dir", self.state_dir, *options]
         self.process = self.host.spawn(self.binary, *words, env=self._env)
 
     def start(self, *options: Word) -> None:

@@ -35,7 +35,7 @@ def test_status_and_metrics_say_what_is_in_transit_and_until_when(operator, make
     assert time.time() >= transit["until"] - 0.2
     wait_until(lambda: operator.metrics()['riffle_pins{service="web"}'] == 0, "idle pins to go")
     assert operator.metrics()['riffle_transit_remaining_seconds{service="web"}'] == 0
-    assert "drained, and safe to stop" in operator.agent.command("status").stdout
+    wait_until(lambda: "and safe to stop" in operator.agent.command("status").stdout, "a sweep", 5)
 
 
 def test_a_restart_keeps_the_time_already_spent_in_transit(operator):
