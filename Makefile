@@ -6,7 +6,7 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 CFLAGS ?= -O2 -g
 
 LIBRARIES := libbpf libxdp yaml-0.1 libevent_core libevent_extra libcurl libmnl jansson libsodium \
-	libcares
+	libcares libidn2 libmaxminddb libpcap
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 # Callbacks have the parameters that their libraries give them, and tables leave out zeroes.
 WARNINGS += -Wno-unused-parameter -Wno-missing-field-initializers

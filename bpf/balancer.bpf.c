@@ -2,37 +2,16 @@
 /*
  * The balancer: a list of stages, and one exit that counts the outcome and chooses the action.
  *
- * The list is compiled three times. The two quick lanes take the packets that need no more than
+ * The list is compiled once for each lane. The quick lanes take the packets that need no more than
  * hashing, and so keep their values in registers. What they defer, the careful lane starts afresh.
  */
 #include "maps.h"
 
+#include "choose.h"
 #include "encapsulate.h"
-#include "parse.h"
-#include "pin.h"
+#include "riffle/stage/parse.h"
 #include "riffle/stage/service.h"
 #include "too_big.h"
-
-static __always_inline enum outcome choose_backend(struct packet *packet,
-						   const struct service *service, __u64 hash,
-						   const struct backend **backend,
-						   const enum lane lane)
-{
-	struct flow flow;
-	int slot;
-
-	if (lane != LANE_CAREFUL) {
-		*backend = settled_backend(service, &packet->flow, hash, has_listed_tenants(lane),
-					   &packet->backend);
-		return likely(*backend) ? CONTINUE : DEFER;
-	}
-	flow = packet->flow; /* or the whole packet would have to live on the stack */
-	packet->backend = slot = steer(packet->service, &flow, hash, state_of(packet));
-	if (slot == DROPPED_AS_UNLISTED)
-		return OUTCOME_UNLISTED;
-	*backend = LOOKUP(backends, packet->backend);
-	return *backend && (*backend)->largest_packet_bytes ? CONTINUE : OUTCOME_SHARD_DOWN;
-}
 
 static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
 					    const enum lane lane)
@@ -64,10 +43,8 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 
 static __always_inline void count(struct count *count, __u32 frame_bytes)
 {
-	if (likely(count)) {
-		count->packets++;
-		count->bytes += frame_bytes;
-	}
+	if (likely(count))
+		count_packet(count, frame_bytes);
 }
 
 /* Returns an XDP action, or DEFER. */
@@ -107,8 +84,14 @@ SLOW_PATH int receive_carefully(struct xdp_md *context)
 SEC("xdp")
 int riffle(struct xdp_md *context)
 {
-	int action = settings.has_listed_tenants ? receive(context, LANE_FEATURES)
-						 : receive(context, LANE_PLAIN);
+	int action;
+
+	if (settings.keys & CONTENT_PARTS)
+		action = receive(context, LANE_DATAGRAMS);
+	else if (settings.has_directories)
+		action = receive(context, LANE_FEATURES);
+	else
+		action = receive(context, LANE_PLAIN);
 
 	return likely(action != DEFER) ? action : receive_carefully(context);
 }

@@ -5,7 +5,7 @@
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
-#include "riffle/tables.h"
+#include "riffle/shard.h"
 
 const volatile struct program_settings settings SEC(".rodata.config");
 
@@ -75,6 +75,23 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 20);
 } pin_news SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratch_pad SEC(".maps");
+
+#define SCRATCH() ((struct scratch *)bpf_map_lookup_elem(&scratch_pad, &(__u32){ 0 }))
+#define FRAME struct xdp_md
+
+/*
+ * Makes the verifier forget what it knows of a number. 6.1's would otherwise walk all that follows
+ * a loop once for each way out of it.
+ */
+volatile __u32 unknown_zero;
+#define FORGET(number) ((__u32)(number) ^ *ADDRESS_OF(unknown_zero, volatile __u32))
 
 /* A global function: out of the fast path's way, and verified once however often it is called. */
 #define SLOW_PATH __attribute__((noinline))

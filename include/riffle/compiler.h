@@ -9,6 +9,17 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* For headers, which BPF may read at any address, and C only through types like these. */
+#ifdef __bpf__
+#define UNROLLED _Pragma("unroll")
+typedef unsigned long long __attribute__((may_alias)) wide_word;
+typedef unsigned int __attribute__((may_alias)) narrow_word;
+#else
+#define UNROLLED
+typedef unsigned long long __attribute__((may_alias, aligned(1))) wide_word;
+typedef unsigned int __attribute__((may_alias, aligned(1))) narrow_word;
+#endif
+
 /* The barrier stops the compiler from making a branch of it, since BPF has no conditional move. */
 static __always_inline unsigned long long all_ones_if_negative(long long number)
 {

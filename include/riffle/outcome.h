@@ -47,12 +47,19 @@ struct count {
 	__u64 bytes;
 };
 
+static __always_inline void count_packet(struct count *count, __u32 frame_bytes)
+{
+	count->packets++;
+	count->bytes += frame_bytes;
+}
+
 /* An array indexed by outcome, spelled out so that bpftool shows the names. */
 struct outcome_counts {
 #define X(constant, name, action) struct count name;
 	OUTCOMES(X)
 #undef X
-	struct count reserved[OUTCOMES_MAX - OUTCOME_COUNT];
+	struct count reserved[OUTCOMES_MAX - OUTCOME_COUNT - 1];
+	struct count no_key; /* not an outcome: these packets are also counted under theirs */
 };
 _Static_assert(sizeof(struct outcome_counts) == 512, "part of the map format");
 

@@ -6,11 +6,6 @@
 #include "riffle/stage/pick.h"
 #include "riffle/stage/row.h"
 
-static __always_inline union phase phase_of(const struct service *service)
-{
-	return (union phase){ .word = *(const volatile __u64 *)&service->phase };
-}
-
 static __always_inline const struct layout *layout_of(const struct service *service, __u64 index)
 {
 	/* The barriers keep the checked register as the one used, and used after the check. */
@@ -32,12 +27,12 @@ static __always_inline int preferred_in(const struct service *service, const str
 					const struct flow *flow, __u64 tenant_hash,
 					__u64 hash_of_flow, const bool listed)
 {
-	struct shard shard;
+	struct tenant tenant = { tenant_hash };
 
-	if (unlikely(!layout ||
-		     !find_shard(layout, service->key, flow, tenant_hash, listed, &shard)))
+	if (unlikely(!layout || !find_shard(service, layout, flow, listed, &tenant) ||
+		     tenant.keyless))
 		return NO_BACKEND;
-	return (int)preferred_member(layout, shard, hash_of_flow);
+	return (int)preferred_member(layout, tenant.shard, hash_of_flow);
 }
 
 /*
@@ -76,17 +71,34 @@ SLOW_PATH int map_flow(__u32 service_id, const struct flow *flow, __u64 hash_of_
 {
 	const struct service *service = LOOKUP(services, service_id);
 	const struct layout *layout = service ? layout_of(service, layout_index) : NULL;
-	struct shard shard;
-	__u64 tenant_hash;
+	struct tenant tenant = { 0 };
 
 	if (!layout || !flow)
 		return NO_BACKEND;
-	tenant_hash = hash_tenant(service, flow, hash_of_flow);
-	if (!find_shard(layout, service->key, flow, tenant_hash, settings.has_listed_tenants,
-			&shard))
+	tenant.hash = hash_tenant(service, flow, hash_of_flow);
+	if (!find_shard(service, layout, flow, settings.has_directories, &tenant))
 		return DROPPED_AS_UNLISTED;
-	return (int)pick(service, layout, shard, tenant_hash, hash_of_flow,
+	return (int)pick(service, layout, tenant.shard, tenant.hash, hash_of_flow,
 			 (union criteria){ .word = packed_criteria });
+}
+
+/* All that a flow's headers say of its tenant, by the current layout. It takes no row. */
+static __always_inline void identify_flow(const struct service *service, const struct flow *flow,
+					  __u64 hash_of_flow, struct tenant *tenant)
+{
+	tenant->hash = hash_tenant(service, flow, hash_of_flow);
+	if (settings.has_directories && !falls_back_on_source(service, flow))
+		search_directories(service, service->layouts, flow, tenant);
+}
+
+SLOW_PATH int identify(__u32 service_id, const struct flow *flow, __u64 hash_of_flow,
+		       struct tenant *tenant)
+{
+	const struct service *service = LOOKUP(services, service_id);
+
+	if (service && flow && tenant)
+		identify_flow(service, flow, hash_of_flow, tenant);
+	return 0;
 }
 
 static __always_inline int preferred_by(__u32 service_id, const struct flow *flow,

@@ -3,10 +3,29 @@
 #pragma once
 
 #include "riffle/tables.h"
+#include "riffle/text.h"
 
 struct shard {
 	__u32 first; /* in members, from the start of the layout's */
 	__u32 size;
+};
+
+/* What the stages have found out about a packet's tenant. */
+struct tenant {
+	__u64 hash;		  /* of its key */
+	struct shard shard;	  /* empty until it is found */
+	__u16 key_start, key_end; /* in the frame, for a key from its content */
+	bool key_is_decoded;	  /* then they are in the scratch text */
+	bool keyless;
+	__u16 padding;
+};
+
+/* One CPU's room for what does not fit the stack. */
+struct scratch {
+	struct flow flow;
+	struct tenant tenant;
+	__u8 label_starts[LABELS_MAX];
+	__u8 text[TEXT_BUFFER_BYTES + 8];
 };
 
 static __always_inline struct shard shard_of_row(const struct layout *layout, __u64 tenant_hash)

@@ -39,6 +39,9 @@ enum {
 	DIGEST_BYTES = 16,
 	NAME_SIZE = 256,
 	IPV6_SOURCE_PREFIX_LENGTH = 56,
+	NAME_PROBES = 16,
+	LABELS_MAX = 128,
+	PAYLOAD_BYTES_MAX = 32,
 };
 
 /* X(name, type of an entry). */
@@ -58,6 +61,7 @@ enum {
 	X(directories, struct directory) \
 	X(buckets, struct bucket) \
 	X(segments, struct segment) \
+	X(names, struct name_entry) \
 	X(positions, struct positions) \
 	X(backends, struct backend) \
 	X(service_records, struct service_record) \
@@ -75,10 +79,12 @@ struct program_settings {
 	__u32 format_version;
 	__u8 listener_shift;
 	bool has_all_ports_listener;
-	bool has_listed_tenants;
+	bool has_directories;
 	bool has_peers;
 	__u32 max_pins;
-	__u32 padding;
+	__u16 keys;	 /* the parts of every service's key */
+	__u8 name_depth; /* the most labels that a zone or a registrable domain has */
+	__u8 padding;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
@@ -102,11 +108,28 @@ struct listener {
 };
 _Static_assert(sizeof(struct listener) == 32, "part of the map format");
 
-enum __attribute__((packed)) key_kind {
+enum key_kind {
 	KEY_SOURCE,
 	KEY_DESTINATION,
 	KEY_PORT,
-	KEY_FLOW
+	KEY_FLOW,
+	KEY_COUNTRY,
+	KEY_ASN,
+	KEY_DNS,
+	KEY_MEMCACHED,
+	KEY_PAYLOAD,
+	KEY_KINDS
+};
+
+/* A key is a set of parts. */
+#define PART(kind) (1U << (kind))
+#define PLACE_PARTS (PART(KEY_COUNTRY) | PART(KEY_ASN))
+#define CONTENT_PARTS (PART(KEY_DNS) | PART(KEY_MEMCACHED) | PART(KEY_PAYLOAD))
+
+enum __attribute__((packed)) unlisted {
+	UNLISTED_HASH,
+	UNLISTED_SHARED,
+	UNLISTED_DROP
 };
 
 enum __attribute__((packed)) when_shard_down {
@@ -131,7 +154,7 @@ struct layout {
 	__u8 shard_size;
 	bool wide; /* members take two bytes, low byte first */
 	enum when_shard_down when_shard_down;
-	bool drops_unlisted;
+	enum unlisted unlisted;
 };
 
 /* A complete way of hashing flows to backends. */
@@ -172,16 +195,25 @@ struct placement {
 
 struct service {
 	union phase phase;
-	enum key_kind key;
+	__u16 parts;
 	bool has_default_key; /* source, by /32 and /56 */
-	__u16 id;
+	__u8 payload_length;
 	__u32 ipv4_mask; /* the bits of an address that make the tenant, in host order */
 	__u64 ipv6_mask[2];
 	struct layout layouts[LAYOUTS];
 	__u16 last_resort[VIEWS]; /* some backend that serves in that view, or NO_BACKEND */
-	__u8 padding[52];
+	__u32 names_start;	  /* the root zone's entry, and then the table */
+	__u32 name_places;	  /* where a search can start; 0 with no table */
+	__u32 payload_offset;
+	__u64 payload_mask[PAYLOAD_BYTES_MAX / 8];
+	__u8 padding[8];
 };
 _Static_assert(sizeof(struct service) == 256, "part of the map format");
+
+static __always_inline union phase phase_of(const struct service *service)
+{
+	return (union phase){ .word = *(const volatile __u64 *)&service->phase };
+}
 
 /*
  * Listed tenants are found 32 bits of the key at a time. A directory cuts the values of one word
@@ -201,6 +233,12 @@ struct bucket {
 	__u32 first_segment : 27;
 };
 
+enum {
+	/* In place of a size: the target is a country or an AS, which is hashed to a row. */
+	SEGMENT_OF_PLACE = 127,
+	NO_PLACE = 0
+};
+
 struct segment {
 	__u32 first;
 	__u32 shard_size : 7; /* 0 where the target is a directory, or is 0 for unlisted keys */
@@ -208,6 +246,25 @@ struct segment {
 };
 _Static_assert(sizeof(struct directory) + sizeof(struct bucket) + sizeof(struct segment) == 28,
 	       "part of the map format");
+
+enum name_flags {
+	NAME_HAS_CHILDREN = 1,
+	NAME_IS_SUFFIX = 2,    /* by the public suffix list */
+	NAME_HAS_WILDCARD = 4, /* its children are suffixes... */
+	NAME_IS_EXCEPTION = 8, /* ...except these */
+};
+
+/*
+ * A zone, a public suffix, a parent of either, or a listed key. The table is sorted by hash, and
+ * each entry is within NAME_PROBES after its place. An empty entry has the highest hash.
+ */
+struct name_entry {
+	__u64 hash;
+	__u32 shard_size : 7; /* 0 if it is not listed */
+	__u32 target : TARGET_BITS;
+	__u32 flags;
+};
+_Static_assert(sizeof(struct name_entry) == 16, "part of the map format");
 
 /*
  * Entry k - 1 maps the top bits of a flow's hash to a position in a shard of k. It is even, and

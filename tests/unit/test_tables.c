@@ -44,9 +44,9 @@ static void both_widths_of_member_give_the_planned_row(void **state)
 		struct tables tables = build(PLAN(.backends = backends, .shard_size = 3));
 
 		for (__u32 source = 0; source < 5000; source++) {
-			struct decision decision =
-				decide(&tables, 1, &(struct flow){ address_from_ipv4(source) },
-				       NO_BACKEND);
+			struct decision decision = decide(
+				&tables, 1, &(struct question){ { address_from_ipv4(source) } },
+				NO_BACKEND);
 
 			for (size_t i = 0; i < 3; i++) {
 				__u16 index = plan->services->members[3 * decision.row + i];

@@ -92,12 +92,12 @@ static json_t *service_json(const struct agent *agent, const struct counts *coun
 			 address_is_unicast(&record->address))
 			json_array_append_new(departed, backend_json(agent, counts, slot));
 	}
-	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o}", "name",
+	return json_pack("{s:s, s:i, s:s, s:s, s:i, s:I, s:o, s:o, s:o, s:o, s:o}", "name",
 			 service->name, "listed_tenants", (int)service->tenant_count, "forward",
-			 forward_names[service->forward], "key", key_names[service->key],
-			 "shard_size", service->shard_size, "pins", pins, "transit",
-			 transit_json(tables, id), "outcomes", outcomes, "backends", backends,
-			 "departed", departed);
+			 forward_names[service->forward], "key", service->key_text, "shard_size",
+			 service->shard_size, "pins", pins, "transit", transit_json(tables, id),
+			 "outcomes", outcomes, "no_key", count_json(&counts->services[id].no_key),
+			 "backends", backends, "departed", departed);
 }
 
 int status_report(const struct agent *agent, json_t **report, struct error *error)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@
 #include "cli/load.h"
 #include "cli/output.h"
 #include "datapath/transit.h"
+#include "report/capture.h"
 #include "report/explain.h"
 
 /* Small enough that the agent is soon back with its checks, and memory stays flat. */
@@ -19,12 +22,17 @@ static const struct command_option down_option = {
 	"down", "BACKEND", "with -c, suppose that this backend fails its check", .repeats = true
 };
 
+static const struct command_option capture_option = {
+	"capture", "FILE", "explain each TCP and UDP packet of a pcap file", .letter = 'r'
+};
+
 struct session {
 	const struct invocation *invocation;
 	struct plan *plan; /* NULL when the agent answers */
 	struct tables tables;
 	json_t *batch;
 	size_t answered;
+	bool reads_capture;
 };
 
 static int suppose_down(struct tables *tables, const char *name, struct error *error)
@@ -64,9 +72,12 @@ static void print_text(const json_t *answer)
 	printf("%s\n", text_at(answer, "query"));
 	if (*text_at(answer, "service"))
 		printf("  service  %s\n", text_at(answer, "service"));
-	if (*text_at(answer, "tenant")) {
-		printf("  tenant   %s, %s", text_at(answer, "tenant"),
-		       flag_at(answer, "listed") ? "listed" : "unlisted");
+	if (*text_at(answer, "tenant") || flag_at(answer, "no_key")) {
+		if (flag_at(answer, "no_key"))
+			printf("  tenant   none: there is no readable key");
+		else
+			printf("  tenant   %s, %s", text_at(answer, "tenant"),
+			       flag_at(answer, "listed") ? "listed" : "unlisted");
 		if (json_is_integer(json_object_get(answer, "row")))
 			printf(", in row %lld", integer_at(answer, "row"));
 		printf("\n  shard   %s",
@@ -96,7 +107,8 @@ static void print_answer(struct session *session, const json_t *answer)
 
 static int answer_batch(struct session *session, struct error *error)
 {
-	json_t *request = json_pack("{s:s, s:s*, s:O}", "command", "explain", "service",
+	json_t *request = json_pack("{s:s, s:b, s:s*, s:O}", "command", "explain", "readdress",
+				    session->reads_capture, "service",
 				    option_value(session->invocation, &service_option), "queries",
 				    session->batch);
 	json_t *answers = NULL, *answer;
@@ -114,8 +126,9 @@ static int answer_batch(struct session *session, struct error *error)
 	return err;
 }
 
-static int ask(struct session *session, char *query, struct error *error)
+static int ask(void *context, char *query, struct error *error)
 {
+	struct session *session = context;
 	query += strspn(query, " \t");
 	for (size_t end = strlen(query); end && strchr(" \t\r\n", query[end - 1]); end--)
 		query[end - 1] = '\0';
@@ -140,6 +153,22 @@ static int ask_each_line(struct session *session, struct error *error)
 	return err;
 }
 
+static int ask_capture(struct session *session, const char *path, struct error *error)
+{
+	int err = answer_batch(session, error);
+
+	session->reads_capture = true;
+	err = err ?: capture_read(path, ask, session, error);
+	err = err ?: answer_batch(session, error);
+	session->reads_capture = false;
+	return err;
+}
+
+static bool names_capture(const char *word)
+{
+	return !fnmatch("*.?(p)cap?(ng)", word, FNM_EXTMATCH) && !access(word, F_OK);
+}
+
 static int ask_operands(struct session *session, struct error *error)
 {
 	char **words = session->invocation->operands;
@@ -148,6 +177,8 @@ static int ask_operands(struct session *session, struct error *error)
 	for (size_t left = session->invocation->operand_count; left && !err; left--, words++) {
 		if (!strcmp(*words, "-")) {
 			err = ask_each_line(session, error);
+		} else if (names_capture(*words)) {
+			err = ask_capture(session, *words, error);
 		} else if (left >= 3 &&
 			   (!strcasecmp(*words, "tcp") || !strcasecmp(*words, "udp"))) {
 			char *flow = format_text("%s %s %s", words[0], words[1], words[2]);
@@ -166,15 +197,18 @@ static int ask_operands(struct session *session, struct error *error)
 static int run(const struct invocation *invocation, struct error *error)
 {
 	struct session session = { invocation, .batch = json_array() };
+	const char *capture = option_value(invocation, &capture_option);
 	int err = 0;
 
-	if (!invocation->operand_count)
-		err = fail(error, MISUSE, "give a key or a flow");
+	if (!invocation->operand_count && !capture)
+		err = fail(error, MISUSE, "give a key, a flow or a capture");
 	else if (option_value(invocation, &config_option))
 		err = build_offline(&session, error);
 	else if (option_value(invocation, &down_option))
 		err = fail(error, MISUSE, "--down needs -c; the agent answers with real health");
 	err = err ?: ask_operands(&session, error);
+	if (!err && capture)
+		err = ask_capture(&session, capture, error);
 	if (option_value(invocation, &json_option) && (session.answered || !err))
 		puts(session.answered ? "\n]" : "[]");
 	json_decref(session.batch);
@@ -189,9 +223,10 @@ const struct command explain_command = {
 	.summary = "Say where a key or a flow goes, and why",
 	.details =
 		"A query is a key, such as 192.0.2.7, or a flow: tcp 192.0.2.7:40000 203.0.113.1:80.\n"
+		"A flow in quotes can end with its datagram's key. A file named *.pcap is read as a capture.\n"
 		"- reads one from each line of standard input. With -c the answer comes from that file,\n"
 		"with every backend up. Otherwise the running agent answers.\n",
-	.options = { &config_option, &service_option, &down_option, &json_option,
+	.options = { &config_option, &service_option, &down_option, &capture_option, &json_option,
 		     &state_dir_option },
 	.run = run,
 };

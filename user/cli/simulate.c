@@ -30,38 +30,43 @@ struct scenario {
 	bool *failed;
 };
 
-static int row_of_key(const struct scenario *scenario, const struct flow *flow)
+static struct decision decide_offline(const struct scenario *scenario,
+				      const struct question *question)
 {
+	struct decision decision;
 	struct tables tables;
-	int row;
 
 	/* A first generation has room for any plan. */
 	tables_build(&tables, scenario->plan, &(struct history){ 0 }, &(struct error){ "" });
-	row = decide(&tables, tables_find_service(&tables, scenario->service->name), flow,
-		     NO_BACKEND)
-		      .row;
+	decision = decide(&tables, tables_find_service(&tables, scenario->service->name), question,
+			  NO_BACKEND);
 	tables_free(&tables);
-	return row;
+	return decision;
 }
 
 static int poison(struct scenario *scenario, const char *key, struct error *error)
 {
 	const struct service_config *service = scenario->service;
 	struct population population = listed_population(scenario->plan, service);
+	struct decision decision = { 0 };
+	struct question question;
 	struct members members;
-	struct flow flow;
-	ssize_t index;
 
 	scenario->culprit = service_find_tenant(service, key);
-	if (!scenario->culprit && query_parse_key(key, service, &flow, &scenario->culprit, error))
-		return -EINVAL;
+	if (!scenario->culprit) {
+		if (query_parse_key(key, service, &question, error))
+			return -EINVAL;
+		decision = decide_offline(scenario, &question);
+		if (!decision.shard_size)
+			return 0; /* it is dropped */
+		scenario->culprit =
+			plan_tenant_at(scenario->plan, service, decision.tenant.shard.first);
+	}
 	if (!scenario->culprit)
 		population = unlisted_population(scenario->plan, service);
-	index = scenario->culprit ? scenario->culprit - service->tenants
-				  : row_of_key(scenario, &flow);
-	if (index < 0)
-		return 0; /* it is dropped */
-	members = population_shard(&population, index);
+	members = population_shard(&population, scenario->culprit
+							? scenario->culprit - service->tenants
+							: decision.row);
 	/* It kills machines, and so every name at their addresses. Under rehash it finds all. */
 	for (size_t i = 0; i < service->backend_count; i++)
 		FOR_EACH(member, members.backends, members.count)

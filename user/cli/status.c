@@ -58,6 +58,9 @@ static void print_service(const json_t *service)
 	json_object_foreach(json_object_get(service, "outcomes"), outcome, count)
 		if (integer_at(count, "packets"))
 			printf("  %s: %lld packets\n", outcome, integer_at(count, "packets"));
+	if (integer_at(json_object_get(service, "no_key"), "packets"))
+		printf("  of these, with no readable key: %lld packets\n",
+		       integer_at(json_object_get(service, "no_key"), "packets"));
 	print_transit(json_object_get(service, "transit"));
 	print_backends(backends, "BACKEND");
 	print_backends(json_object_get(service, "departed"), "DEPARTED");

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 
 enum {
-	PAYLOAD_BYTES_MAX = 1024, /* fits one datagram in any tunnel */
+	MESSAGE_BYTES_MAX = 1024, /* fits one datagram in any tunnel */
 	CA_FILE_MIB_MAX = 1
 };
 
@@ -56,9 +56,9 @@ int read_text_bytes(struct reader *reader, const struct field *field, const stru
 {
 	if (expect_scalar(reader, field->name, value))
 		return -EINVAL;
-	if (strlen(value->text) > PAYLOAD_BYTES_MAX)
+	if (strlen(value->text) > MESSAGE_BYTES_MAX)
 		return refuse(reader, value, "%s is longer than %d bytes", field->name,
-			      PAYLOAD_BYTES_MAX);
+			      MESSAGE_BYTES_MAX);
 	*(struct bytes *)target = keep_bytes(reader, value->text, strlen(value->text));
 	return 0;
 }
@@ -66,7 +66,7 @@ int read_text_bytes(struct reader *reader, const struct field *field, const stru
 int read_hex_bytes(struct reader *reader, const struct field *field, const struct node *value,
 		   void *target)
 {
-	unsigned char data[PAYLOAD_BYTES_MAX];
+	unsigned char data[MESSAGE_BYTES_MAX];
 	size_t size;
 
 	if (expect_scalar(reader, field->name, value))
@@ -76,7 +76,7 @@ int read_hex_bytes(struct reader *reader, const struct field *field, const struc
 	    !size)
 		return refuse(reader, value,
 			      "%s must be 1 to %d pairs of hexadecimal digits, such as \"00 ff\"",
-			      field->name, PAYLOAD_BYTES_MAX);
+			      field->name, MESSAGE_BYTES_MAX);
 	*(struct bytes *)target = keep_bytes(reader, data, size);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "config/tenant_list.h"
+#include "plan/key_text.h"
 
 static int parse_ports(const char *text, struct match *match, struct error *error)
 {
@@ -35,21 +36,43 @@ static int parse_prefix(const char *text, struct match *match, struct error *err
 	return 0;
 }
 
-int match_parse(const struct service_config *service, const char *text, struct match *match,
-		struct error *error)
+static int match_parse(const struct service_config *service, const char *text, struct match *match,
+		       struct error *error)
 {
-	return (service->key == KEY_PORT ? parse_ports : parse_prefix)(text, match, error);
+	__u32 place;
+
+	if (!(service->parts & PLACE_PARTS))
+		return (service->parts == PART(KEY_PORT) ? parse_ports : parse_prefix)(text, match,
+										       error);
+	if (place_parse(service->parts, text, &place, error))
+		return -EINVAL;
+	match->first = match->last = place;
+	return 0;
+}
+
+/* Any word could be a cache's key, and any short one a country's, so those never count. */
+bool looks_like_match(const struct service_config *service, const char *text)
+{
+	if (service->parts & (PART(KEY_MEMCACHED) | PART(KEY_COUNTRY)) ||
+	    (service->parts & PART(KEY_DNS) && !strchr(text, '.')))
+		return false;
+	if (service->parts & CONTENT_PARTS)
+		return !content_parse(service, text, &(struct content){ 0 }, &(struct error){ "" });
+	return !match_parse(service, text, &(struct match){ 0 }, &(struct error){ "" });
 }
 
 int match_read(struct tenant_list *list, const struct node *word)
 {
-	struct match *match = APPEND(list->matches, list->match_count);
 	struct reader *reader = list->reader;
+	struct match *match;
 
 	if (++reader->match_count > MATCHES_MAX)
 		return refuse(reader, word,
 			      "there are more matches than the limit of %d, for at most %d tenants",
 			      MATCHES_MAX, TENANTS_MAX);
+	if (reader->service->parts & CONTENT_PARTS)
+		return name_match_read(list, word);
+	match = APPEND(list->matches, list->match_count);
 	match->place = word->place;
 	match->tenant = list->mention_count - 1;
 	if (match_parse(reader->service, word->text, match, reader->error))
@@ -66,14 +89,6 @@ static int compare_matches(const void *left, const void *right)
 		COMPARE(a->place.in_tenants_file, b->place.in_tenants_file) ?: COMPARE(a->place.line, b->place.line);
 }
 
-static void start_span(struct spans *spans, key_number first, int tenant)
-{
-	if (spans->count && spans->all[spans->count - 1].first == first)
-		spans->count--;
-	if (!spans->count || spans->all[spans->count - 1].tenant != tenant)
-		*APPEND(spans->all, spans->count) = (struct span){ first, tenant };
-}
-
 static struct address_text match_text(const struct service_config *service,
 				      const struct match *match)
 {
@@ -85,7 +100,9 @@ static struct address_text match_text(const struct service_config *service,
 	prefix.address = number_address(match->space, match->first);
 	snprintf(ports.text, sizeof(ports.text), hosts ? "%u-%u" : "%u", (unsigned int)match->first,
 		 (unsigned int)match->last);
-	return service->key == KEY_PORT ? ports : prefix_text(&prefix);
+	if (service->parts & PLACE_PARTS)
+		return place_text(service->parts, match->first);
+	return service->parts == PART(KEY_PORT) ? ports : prefix_text(&prefix);
 }
 
 static int check_nesting(struct reader *reader, const struct match *outer,
@@ -114,7 +131,7 @@ static void close_innermost(struct nest *nest, struct spans *spans, key_number h
 	const struct match *closed = nest->open[--nest->depth];
 
 	if (closed->last < highest)
-		start_span(spans, closed->last + 1,
+		spans_start(spans, closed->last + 1,
 			   nest->depth ? (int)nest->open[nest->depth - 1]->tenant : NO_TENANT);
 }
 
@@ -124,7 +141,7 @@ static int flatten(struct tenant_list *list, enum key_space space, key_number hi
 	struct nest nest = { 0 };
 	int err = 0;
 
-	start_span(spans, 0, NO_TENANT);
+	spans_start(spans, 0, NO_TENANT);
 	FOR_EACH(match, list->matches, list->match_count) {
 		if (match->space != space)
 			continue;
@@ -134,7 +151,7 @@ static int flatten(struct tenant_list *list, enum key_space space, key_number hi
 		    (err = check_nesting(list->reader, nest.open[nest.depth - 1], match)))
 			break;
 		*APPEND(nest.open, nest.depth) = match;
-		start_span(spans, match->first, (int)match->tenant);
+		spans_start(spans, match->first, (int)match->tenant);
 	}
 	while (nest.depth)
 		close_innermost(&nest, spans, highest);

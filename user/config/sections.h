@@ -8,8 +8,14 @@ field_reader read_services;  /* struct config */
 field_reader read_listeners; /* struct service_config */
 field_reader read_backends;  /* struct service_config */
 
+field_reader read_key; /* struct service_config */
+
 /* These take the service's whole mapping, once its fields are read. */
 int read_check(struct reader *reader, const struct node *mapping, struct service_config *service);
+int settle_key(struct reader *reader, const struct node *mapping, struct service_config *service);
+int read_suffixes(struct reader *reader, const struct node *mapping,
+		  struct service_config *service);
+int read_places(struct reader *reader, const struct node *mapping, struct service_config *service);
 int settle_shards(struct reader *reader, const struct node *mapping,
 		  struct service_config *service);
 int read_tenants(struct reader *reader, const struct node *mapping, struct service_config *service);

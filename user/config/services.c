@@ -6,17 +6,13 @@
 
 #define AT(member) .offset = offsetof(struct service_config, member)
 
-static const struct field prefix_length_fields[] = {
-	{ "ipv4", read_number, AT(ipv4_prefix_length), .max = 32 },
-	{ "ipv6", read_number, AT(ipv6_prefix_length), .max = 128 },
-	{ 0 },
-};
-
 static const struct field fields[] = {
 	{ "listen", read_listeners, .required = "a list such as [tcp://203.0.113.1:80]" },
 	{ "forward", read_choice, AT(forward), .choices = forward_names,
 	  .required = "\"forward: l2\" for backends on this link, or \"forward: ipip\"" },
-	{ "key", read_choice, AT(key), .choices = key_names },
+	{ "key", read_key },
+	{ "database", .read = NULL },
+	{ "public_suffix_file", .read = NULL },
 	{ "prefix_length", .read = NULL },
 	{ "shard_size", read_number, AT(shard_size), 1, SHARD_SIZE_MAX },
 	{ "max_overlap", read_number, AT(max_overlap), 0, SHARD_SIZE_MAX },
@@ -31,22 +27,6 @@ static const struct field fields[] = {
 	{ "tenants_file", .read = NULL },
 	{ 0 },
 };
-
-static int read_prefix_length(struct reader *reader, const struct node *mapping,
-			      struct service_config *service)
-{
-	const struct node *lengths = node_find(mapping, "prefix_length");
-
-	service->ipv4_prefix_length = 32;
-	service->ipv6_prefix_length = service->key == KEY_SOURCE ? IPV6_SOURCE_PREFIX_LENGTH : 128;
-	if (!lengths)
-		return 0;
-	if (service->key != KEY_SOURCE && service->key != KEY_DESTINATION)
-		return refuse(reader, lengths,
-			      "prefix_length means nothing with key: %s; remove it",
-			      key_names[service->key]);
-	return read_mapping(reader, lengths, "prefix_length", prefix_length_fields, service);
-}
 
 static int read_service(struct reader *reader, const struct node *services, const struct node *key)
 {
@@ -64,10 +44,12 @@ static int read_service(struct reader *reader, const struct node *services, cons
 	service->max_overlap = SHARD_SIZE_MAX;
 	service->row_count = ROWS_DEFAULT;
 	err = read_mapping(reader, mapping, "a service", fields, service);
-	err = err ?: read_prefix_length(reader, mapping, service);
+	err = err ?: settle_key(reader, mapping, service);
 	err = err ?: settle_shards(reader, mapping, service);
 	err = err ?: read_check(reader, mapping, service);
 	err = err ?: read_tenants(reader, mapping, service);
+	err = err ?: read_suffixes(reader, mapping, service);
+	err = err ?: read_places(reader, mapping, service);
 	err = err ?: count_members(reader, mapping, service);
 	reader->service = NULL;
 	return err;

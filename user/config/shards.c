@@ -7,6 +7,7 @@
 #include "plan/fleet.h"
 
 #define ZONE_LOAD_MAX 1.5
+#define ONE_CACHE "every request for a memcached key must reach one backend, so "
 
 static int settle_group(struct reader *reader, struct service_config *service,
 			const struct backend_config *backend)
@@ -36,7 +37,7 @@ static int settle_groups(struct reader *reader, const struct node *mapping,
 {
 	static const char *const needless[] = { "shard_size", "max_overlap" };
 
-	if (service->key == KEY_FLOW)
+	if (service->parts == PART(KEY_FLOW))
 		return refuse(reader, node_find(mapping, "key"),
 			      "key: flow has no tenants to put in groups; choose another key");
 	FOR_EACH(key, needless, ARRAY_SIZE(needless))
@@ -113,11 +114,12 @@ static int check_fleet(struct reader *reader, const struct node *mapping,
 
 int settle_shards(struct reader *reader, const struct node *mapping, struct service_config *service)
 {
-	if (service->unlisted != UNLISTED_HASH)
+	if (service->unlisted != UNLISTED_HASH &&
+	    !(service->parts & CONTENT_PARTS && service_listens_for(service, IPPROTO_TCP)))
 		service->row_count = 1;
 	if (service_has_groups(service))
 		return settle_groups(reader, mapping, service);
-	if (service->key == KEY_FLOW && settle_flow(reader, mapping, service))
+	if (service->parts == PART(KEY_FLOW) && settle_flow(reader, mapping, service))
 		return -EINVAL;
 	return check_fleet(reader, mapping, service);
 }
@@ -127,8 +129,17 @@ int count_members(struct reader *reader, const struct node *mapping,
 {
 	size_t members = (size_t)service->row_count * service->shard_size;
 
-	FOR_EACH(tenant, service->tenants, service->tenant_count)
+	FOR_EACH(tenant, service->tenants, service->tenant_count) {
+		if (service->parts & PART(KEY_MEMCACHED) && tenant->shard_size > 1)
+			return refuse(reader, PLACE_OF(tenant),
+				      ONE_CACHE "tenant \"%s\" cannot have %u backends",
+				      tenant->name, tenant->shard_size);
 		members += tenant->shard_size;
+	}
+	if (service->parts & PART(KEY_MEMCACHED) && service->shard_size > 1)
+		return refuse(reader,
+			      node_find(mapping, "shard_size") ?: node_find(mapping, "backends"),
+			      ONE_CACHE "write shard_size: 1, and no groups");
 	reader->member_count += members;
 	if (members > SERVICE_MEMBERS_MAX || reader->member_count > MEMBERS_MAX)
 		return refuse(

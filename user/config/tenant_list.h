@@ -37,7 +37,10 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention);
 int tenant_list_add_file(struct tenant_list *list, const struct node *path);
 
 /* In matches.c. Settling gives the service its spans, in which the narrowest match wins. */
-int match_parse(const struct service_config *service, const char *text, struct match *match,
-		struct error *error);
+bool looks_like_match(const struct service_config *service, const char *text);
 int match_read(struct tenant_list *list, const struct node *word);
 int matches_settle(struct tenant_list *list);
+
+/* In name_matches.c: the same for keys that are not numbers, which become the service's names. */
+int name_match_read(struct tenant_list *list, const struct node *word);
+int name_matches_settle(struct tenant_list *list);

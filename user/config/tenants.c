@@ -5,6 +5,11 @@
 #include "config/sections.h"
 #include "config/tenant_list.h"
 
+/* More than a zone with every byte escaped, so a word that is cut to this is still refused. */
+enum {
+	WORD_BYTES_MAX = 1024
+};
+
 typedef int word_reader(struct tenant_list *list, const struct node *word);
 
 static int read_words(struct tenant_list *list, const char *what, const struct node *value,
@@ -14,14 +19,15 @@ static int read_words(struct tenant_list *list, const char *what, const struct n
 	const struct node *items = node_items(value, &count);
 
 	FOR_EACH(item, items, count) {
-		char word[NAME_SIZE + 1];
+		char word[WORD_BYTES_MAX + 1];
 		int length;
 
 		if (expect_scalar(list->reader, what, item))
 			return -EINVAL;
 		for (const char *at = item->text; *(at += strspn(at, separators)); at += length) {
 			length = (int)strcspn(at, separators);
-			*stpncpy(word, at, length < NAME_SIZE ? length : NAME_SIZE) = '\0';
+			*stpncpy(word, at, length < WORD_BYTES_MAX ? length : WORD_BYTES_MAX) =
+				'\0';
 			if (read(list, &(struct node){ NODE_SCALAR, item->place, .text = word }))
 				return -EINVAL;
 		}
@@ -103,7 +109,10 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention)
 	if (!err && mention->backends)
 		err = read_explicit(list, mention->backends, tenant);
 	if (!err && mention->match)
-		err = read_words(list, "match", mention->match, SEPARATORS, match_read);
+		err = read_words(list, "match", mention->match,
+				 list->reader->service->parts == PART(KEY_MEMCACHED) ? " \t\r\n"
+										     : SEPARATORS,
+				 match_read);
 	return err;
 }
 
@@ -212,6 +221,8 @@ static int settle_tenants(struct tenant_list *list, struct service_config *servi
 		tenant->shard_size = tenant->shard_size ?: service->shard_size;
 	FOR_EACH(match, list->matches, list->match_count)
 		match->tenant = tenant_of[match->tenant];
+	FOR_EACH(name, service->names, service->name_count)
+		name->tenant = (int)tenant_of[name->tenant];
 	free(order);
 	free(tenant_of);
 	return err;
@@ -233,6 +244,7 @@ int read_tenants(struct reader *reader, const struct node *mapping, struct servi
 	err = err ?: settle_tenants(&list, service);
 	free(list.mentions);
 	err = err ?: matches_settle(&list);
+	err = err ?: name_matches_settle(&list);
 	free(list.matches);
 	return err;
 }

@@ -73,8 +73,7 @@ static bool starts_with_match(const struct table *table, const char *cell)
 	char word[NAME_SIZE];
 
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(cell, SEPARATORS), cell);
-	return !match_parse(table->list->reader->service, word, &(struct match){ 0 },
-			    &(struct error){ "" });
+	return looks_like_match(table->list->reader->service, word);
 }
 
 static int try_as_header(void *context, const struct csv_row *row)
@@ -146,7 +145,7 @@ static int refuse_grouped_port(struct reader *reader, const struct node *cell)
 {
 	const char *text = cell->text, *comma = text + strspn(text, DIGITS);
 
-	if (reader->service->key != KEY_PORT || *comma != ',' || strlen(comma + 1) != 3 ||
+	if (reader->service->parts != PART(KEY_PORT) || *comma != ',' || strlen(comma + 1) != 3 ||
 	    strspn(comma + 1, DIGITS) != 3 || comma == text ||
 	    strtod(text, NULL) * 1000 + strtod(comma + 1, NULL) > 65535)
 		return 0;
@@ -173,7 +172,8 @@ static int read_tenant(struct table *table, const struct csv_row *row)
 				reader, LINE(row->line),
 				"cell %d, \"%s\", is under no column; quote a value that holds the delimiter",
 				i + 1, row->cells[i]);
-		if (column == COLUMN_SHARD_SIZE || column == COLUMN_MATCH)
+		if (column == COLUMN_SHARD_SIZE ||
+		    (column == COLUMN_MATCH && !(reader->service->parts & CONTENT_PARTS)))
 			drop_zero_fraction(row->cells[i]);
 		cells[column] =
 			(struct node){ NODE_SCALAR, LINE(row->line)->place, .text = row->cells[i] };

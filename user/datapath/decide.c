@@ -1,14 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "datapath/decide.h"
 
+#include <string.h>
+
 /* To the stages the tables are globals, as maps are in BPF. */
 static _Thread_local const struct tables *current;
+static _Thread_local struct scratch scratch_pad;
 
 #define settings (current->settings)
 #define LOOKUP(table, index) ((index) < current->size.table ? &current->table[index] : NULL)
 #define SLOW_PATH static
+#define SCRATCH() (&scratch_pad)
+#define FORGET(number) ((__u32)(number))
+#define FRAME const struct question
+#define frame_start(question) ((question)->headroom)
+#define frame_end(question) ((question)->payload + (question)->length)
 
 #include "riffle/placement.h"
+#include "riffle/stage/datagram.h"
 #include "riffle/stage/service.h"
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow)
@@ -48,22 +57,68 @@ size_t decide_members(const struct tables *tables, const struct layout *layout, 
 	return count;
 }
 
-struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow, __u32 pinned)
+__u64 decide_key_hash(const struct tables *tables, const struct service *service, const __u8 *bytes,
+		      size_t length)
 {
-	const struct service *service = &tables->services[id];
-	const struct layout *layout = service->layouts;
-	struct decision decision = { .row = -1, .placement = decide_placement(tables, id, flow) };
-	__u64 hash = flow_hash(&settings.flow_key, flow);
-	struct shard shard;
+	struct text key = { bytes - 8, bytes + length, 8, 8 + length };
 
-	decision.backend = pinned ? (int)pinned : decision.placement.home;
-	if (is_free_to_move(flow, flow->protocol != IPPROTO_UDP, decision.backend))
-		decision.backend = backend_for_new_flow(decision.placement);
-	if (!find_shard(layout, service->key, flow, hash_tenant(service, flow, hash), true, &shard))
-		return decision;
-	if (shard.first / layout->shard_size < layout->row_count)
-		decision.row = (int)(shard.first / layout->shard_size);
-	decision.shard_size = decide_members(tables, layout, shard, decision.shard);
-	decision.preferred = preferred_member(layout, shard, hash);
+	current = tables;
+	return service->parts & PART(KEY_PAYLOAD) ? hash_payload(service, key)
+						  : hash_bytes(settings.tenant_key.first, key);
+}
+
+static void decide_for_datagram(struct decision *decision, __u32 id,
+				const struct question *question, __u64 hash)
+{
+	struct tenant *tenant = &decision->tenant;
+	const __u32 start = sizeof(question->headroom);
+
+	if (current->services[id].parts & ~CONTENT_PARTS)
+		identify(id, &question->flow, hash, tenant);
+	decision->backend = identify_datagram(question, id, start, start + question->length, tenant)
+				    ? (int)pick_for_datagram(id, tenant, hash)
+				    : DROPPED_AS_UNLISTED;
+	decision->placement =
+		(struct placement){ decision->backend, decision->backend, decision->backend };
+	decision->key_length = tenant->key_end - tenant->key_start;
+	memcpy(decision->key,
+	       (tenant->key_is_decoded
+			? scratch_pad.text
+			: (const __u8 *)question + offsetof(struct question, headroom)) +
+		       tenant->key_start,
+	       decision->key_length);
+}
+
+static void decide_for_flow(struct decision *decision, __u32 id, const struct flow *flow,
+			    __u64 hash, __u32 pinned)
+{
+	const struct service *service = &current->services[id];
+
+	decision->placement = decide_placement(current, id, flow);
+	decision->backend = pinned ? (int)pinned : decision->placement.home;
+	if (is_free_to_move(flow, flow->protocol != IPPROTO_UDP, decision->backend))
+		decision->backend = backend_for_new_flow(decision->placement);
+	decision->tenant.hash = hash_tenant(service, flow, hash);
+	find_shard(service, service->layouts, flow, true, &decision->tenant);
+}
+
+struct decision decide(const struct tables *tables, __u32 id, const struct question *question,
+		       __u32 pinned)
+{
+	const struct layout *layout = tables->services[id].layouts;
+	struct decision decision = { .row = -1 };
+	struct shard *shard = &decision.tenant.shard;
+	__u64 hash;
+
+	current = tables;
+	hash = flow_hash(&settings.flow_key, &question->flow);
+	if (is_keyed_by_content(&tables->services[id], &question->flow))
+		decide_for_datagram(&decision, id, question, hash);
+	else
+		decide_for_flow(&decision, id, &question->flow, hash, pinned);
+	if (shard->size && shard->first / layout->shard_size < layout->row_count)
+		decision.row = (int)(shard->first / layout->shard_size);
+	decision.shard_size = decide_members(tables, layout, *shard, decision.shard);
+	decision.preferred = preferred_member(layout, *shard, hash);
 	return decision;
 }

@@ -5,7 +5,18 @@
 #include "datapath/tables.h"
 #include "riffle/shard.h"
 
+/* A flow, and for UDP what one of its datagrams carries. */
+struct question {
+	struct flow flow;
+	size_t length;
+	__u8 headroom[8]; /* stands in for the headers, which words may overlap */
+	__u8 payload[1 << 11];
+};
+
 struct decision {
+	struct tenant tenant;
+	__u8 key[NAME_SIZE]; /* the part of it that is from the payload */
+	size_t key_length;
 	int row; /* -1 for a listed tenant */
 	__u16 shard[SHARD_SIZE_MAX];
 	size_t shard_size;
@@ -19,8 +30,12 @@ __u32 decide_preferred(const struct tables *tables, __u32 id, const struct flow 
 struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow);
 
 /* `pinned` is the slot that the flow's pin names, or NO_BACKEND. */
-struct decision decide(const struct tables *tables, __u32 id, const struct flow *flow,
+struct decision decide(const struct tables *tables, __u32 id, const struct question *question,
 		       __u32 pinned);
+
+/* What the program makes of a listed key's bytes, which have 8 more before them. */
+__u64 decide_key_hash(const struct tables *tables, const struct service *service, const __u8 *bytes,
+		      size_t length);
 
 /* Writes the slots of a shard's members, and returns how many there are. */
 size_t decide_members(const struct tables *tables, const struct layout *layout, struct shard shard,

@@ -41,6 +41,9 @@ static struct segment shard_segment(const struct builder *builder, int tenant)
 {
 	if (tenant == NO_TENANT)
 		return (struct segment){ 0 };
+	if (tenant < NO_TENANT)
+		return (struct segment){ .shard_size = SEGMENT_OF_PLACE,
+					 .target = PLACE_OF_TENANT(tenant) };
 	return (struct segment){ .shard_size = builder->service->tenants[tenant].shard_size,
 				 .target = builder->plan->starts[tenant] };
 }

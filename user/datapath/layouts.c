@@ -13,6 +13,7 @@ void layouts_begin(struct tables *tables)
 	(void)TABLE_EXTEND(tables, directories, 1);
 	(void)TABLE_EXTEND(tables, buckets, 1);
 	(void)TABLE_EXTEND(tables, segments, 1);
+	(void)TABLE_EXTEND(tables, names, 1);
 }
 
 static __u32 add_members(struct tables *tables, const struct service_plan *plan, bool wide)
@@ -68,7 +69,8 @@ static void write_digest(struct tables *tables, __u32 id)
 
 static void note_features(struct tables *tables, const struct layout *layout)
 {
-	tables->settings.has_listed_tenants |= layout->directories_start || layout->drops_unlisted;
+	tables->settings.has_directories |=
+		layout->directories_start || layout->unlisted == UNLISTED_DROP;
 }
 
 void layout_add(struct tables *tables, __u32 id, const struct service_config *service,
@@ -85,10 +87,11 @@ void layout_add(struct tables *tables, __u32 id, const struct service_config *se
 				   .shard_size = service->shard_size,
 				   .wide = slot_count > 256,
 				   .when_shard_down = service->when_shard_down,
-				   .drops_unlisted = service->unlisted == UNLISTED_DROP };
+				   .unlisted = service->unlisted };
 	memcpy(tables->slots + layout->slots_start, slots, service->backend_count * sizeof(*slots));
 	layout->members_start = add_members(tables, plan, layout->wide);
-	if (service->tenant_count)
+	if (service->parts & PLACE_PARTS ||
+	    (service->tenant_count && !(service->parts & CONTENT_PARTS)))
 		directories_add(tables, layout, service, plan);
 	*record = (struct layout_record){ .buckets_start = before.buckets,
 					  .segments_start = before.segments,

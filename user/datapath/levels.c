@@ -83,19 +83,26 @@ static bool is_emptied(const struct search *search, struct shard shard)
 	return emptied;
 }
 
-/* A tenant can have many segments, and is counted once. */
+/* A tenant can have many keys, and is counted once. */
+static bool is_newly_emptied(const struct search *search, bool *seen, __u32 target, __u32 size)
+{
+	if (!size || size == SEGMENT_OF_PLACE || seen[target])
+		return false;
+	seen[target] = true;
+	return is_emptied(search, (struct shard){ target, size });
+}
+
 static size_t count_emptied_tenants(const struct search *search, const struct layout_image *image)
 {
+	const struct service *service = &search->tables->services[image->id];
 	bool *seen = allocate(image->record.members, sizeof(*seen));
 	size_t emptied = 0;
 
-	FOR_EACH(segment, (const struct segment *)image->segments, image->record.segments) {
-		if (segment->shard_size && !seen[segment->target] &&
-		    is_emptied(search, (struct shard){ segment->target, segment->shard_size })) {
-			seen[segment->target] = true;
-			emptied++;
-		}
-	}
+	FOR_EACH(segment, (const struct segment *)image->segments, image->record.segments)
+		emptied += is_newly_emptied(search, seen, segment->target, segment->shard_size);
+	FOR_EACH(name, search->tables->names + service->names_start,
+		 service->name_places ? 1 + service->name_places + NAME_PROBES : 0)
+		emptied += is_newly_emptied(search, seen, name->target, name->shard_size);
 	free(seen);
 	return emptied;
 }
@@ -111,9 +118,11 @@ static size_t find_standbys(const struct tables *tables, __u32 id, __u8 *levels,
 	size_t emptied = 0;
 
 	if (layout->when_shard_down == SHARD_DOWN_REHASH && any_serves &&
-	    tables->services[id].key == KEY_FLOW)
+	    tables->services[id].parts == PART(KEY_FLOW))
 		return 0;
-	for (__u32 row = 0; !layout->drops_unlisted && row < layout->row_count; row++)
+	for (__u32 row = 0; (layout->unlisted != UNLISTED_DROP || layout->row_count > 1) &&
+			    row < layout->row_count;
+	     row++)
 		emptied += is_emptied(
 			&search, (struct shard){ row * layout->shard_size, layout->shard_size });
 	return emptied + count_emptied_tenants(&search, &image);

@@ -35,7 +35,7 @@ static void vacate(const struct builder *builder)
 
 		*offsets = previous->service_records[id].count_offsets;
 		offsets->forwarded = (struct count){ 0 };
-		for (int outcome = OUTCOME_NOT_OURS; id != NO_SERVICE && outcome < OUTCOME_COUNT;
+		for (int outcome = OUTCOME_NOT_OURS; id != NO_SERVICE && outcome < OUTCOMES_MAX;
 		     outcome++)
 			count_subtract(OUTCOME_IN(offsets, outcome),
 				       OUTCOME_IN(&builder->counts->services[id], outcome));

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "datapath/content_keys.h"
 #include "datapath/continuity.h"
 #include "datapath/layouts.h"
 #include "datapath/listeners.h"
@@ -40,8 +41,9 @@ static void set_key(struct service *service, const struct service_config *config
 	struct prefix ipv4 = prefix_of(&ones, config->ipv4_prefix_length);
 	struct prefix ipv6 = prefix_of(&ones, config->ipv6_prefix_length);
 
-	service->key = config->key;
-	service->has_default_key = config->key == KEY_SOURCE && config->ipv4_prefix_length == 32 &&
+	service->parts = config->parts;
+	service->has_default_key = config->parts == PART(KEY_SOURCE) &&
+				   config->ipv4_prefix_length == 32 &&
 				   config->ipv6_prefix_length == IPV6_SOURCE_PREFIX_LENGTH;
 	service->ipv4_mask = be32toh(ipv4.address.words[0]);
 	service->ipv6_mask[0] = be64toh(ipv6.address.halves[0]);
@@ -90,11 +92,12 @@ static void build_service(struct tables *tables, const struct service_config *wa
 	struct service_record *record = &tables->service_records[enrolled->id];
 	struct service *service = &tables->services[enrolled->id];
 
-	service->id = enrolled->id;
+	tables->settings.keys |= wanted->parts;
 	set_key(service, wanted);
 	set_idle_timeouts(record, wanted);
 	memset(record->layouts, 0, sizeof(record->layouts));
 	layout_add(tables, enrolled->id, wanted, plan, enrolled->slots);
+	content_keys_add(tables, service, wanted, plan);
 	if (!enrolled->is_new)
 		keep_phase(tables, &history->previous, enrolled->id);
 	if (!record->epoch)

@@ -18,7 +18,7 @@ static void add_service(crypto_generichash_state *state, const struct service_co
 			const struct service_plan *plan)
 {
 	const __u64 numbers[] = { service->forward,
-				  service->key,
+				  service->parts,
 				  service->ipv4_prefix_length,
 				  service->ipv6_prefix_length,
 				  service->when_shard_down,
@@ -41,6 +41,11 @@ static void add_service(crypto_generichash_state *state, const struct service_co
 	}
 	FOR_EACH(spans, service->spans, KEY_SPACES)
 		add(state, spans->all, spans->count * sizeof(*spans->all));
+	FOR_EACH(name, service->names, service->name_count) {
+		add(state, name->bytes, name->length);
+		add(state, (const int[]){ name->flags, name->tenant }, 2 * sizeof(int));
+	}
+	add(state, &service->payload, sizeof(service->payload));
 	add(state, plan->starts, service->tenant_count * sizeof(*plan->starts));
 	add(state, plan->members, plan->member_count * sizeof(*plan->members));
 }

@@ -7,7 +7,8 @@
 #include "base/memory.h"
 
 const char *const forward_names[] = { "l2", "ipip", NULL };
-const char *const key_names[] = { "source", "destination", "port", "flow", NULL };
+const char *const key_names[] = { "source", "destination", "port",	"flow",	   "country",
+				  "asn",    "dns",	   "memcached", "payload", NULL };
 const char *const when_shard_down_names[] = { "hold", "drop", "rehash", NULL };
 
 const char *const unlisted_names[] = { "hash", "shared", "drop", NULL };
@@ -28,6 +29,8 @@ void config_free(struct config *config)
 		free(service->listeners);
 		free(service->backends);
 		free(service->tenants);
+		free(service->names);
+		free(service->listed_places.all);
 		FOR_EACH(spans, service->spans, KEY_SPACES)
 			free(spans->all);
 	}
@@ -69,15 +72,22 @@ const struct tenant_config *service_find_tenant(const struct service_config *ser
 		       compare_by_name);
 }
 
-const struct tenant_config *service_match(const struct service_config *service,
-					  enum key_space space, key_number key)
+int spans_find(const struct spans *spans, key_number key)
 {
-	const struct span *span = service->spans[space].all;
+	const struct span *span = spans->all;
 
-	for (size_t left = service->spans[space].count; left > 1; left -= left / 2)
+	for (size_t left = spans->count; left > 1; left -= left / 2)
 		if (span[left / 2].first <= key)
 			span += left / 2;
-	return span && span->tenant != NO_TENANT ? &service->tenants[span->tenant] : NULL;
+	return span ? span->tenant : NO_TENANT;
+}
+
+void spans_start(struct spans *spans, key_number first, int tenant)
+{
+	if (spans->count && spans->all[spans->count - 1].first == first)
+		spans->count--;
+	if (!spans->count || spans->all[spans->count - 1].tenant != tenant)
+		*APPEND(spans->all, spans->count) = (struct span){ first, tenant };
 }
 
 enum key_space address_space(const union address *address)
@@ -115,6 +125,14 @@ void place_prefix(struct error *error, const struct config *config,
 			     place.column);
 	else
 		error_prefix(error, "%s:%u: ", place_path(config, service, place), place.line);
+}
+
+bool service_listens_for(const struct service_config *service, __u8 protocol)
+{
+	FOR_EACH(listener, service->listeners, service->listener_count)
+		if (listener->protocol == protocol)
+			return true;
+	return false;
 }
 
 bool service_has_groups(const struct service_config *service)

@@ -86,10 +86,22 @@ struct spans {
 	size_t count;
 };
 
-enum unlisted {
-	UNLISTED_HASH,
-	UNLISTED_SHARED,
-	UNLISTED_DROP
+/* A span of a database's network that no tenant lists has its country or AS in place of one. */
+#define TENANT_OF_PLACE(place) (-2 - (int)(place))
+#define PLACE_OF_TENANT(tenant) (-2 - (tenant))
+
+/* A listed key that is not a number, or a rule of the public suffix list. */
+struct name_match {
+	const __u8 *bytes; /* a zone is in wire form and lower case, without its closing 0 */
+	__u8 length;
+	__u8 flags; /* enum name_flags */
+	int tenant; /* NO_TENANT for a rule */
+	struct place place;
+};
+
+struct payload_key {
+	unsigned int offset, length;
+	__u8 mask[PAYLOAD_BYTES_MAX];
 };
 
 enum forward {
@@ -106,17 +118,22 @@ struct service_config {
 	struct tenant_config *tenants; /* by name */
 	size_t tenant_count;
 	struct spans spans[KEY_SPACES];
+	struct spans listed_places; /* by place, with a key from a database */
+	struct name_match *names;   /* by their bytes */
+	size_t name_count;
+	struct payload_key payload;
+	const char *key_text;
 	const char *tenants_path;
 	struct check_config check;
 	unsigned int unlisted;	      /* enum unlisted */
 	unsigned int max_overlap;     /* SHARD_SIZE_MAX if there is no guarantee */
 	unsigned int forward;	      /* enum forward */
-	unsigned int key;	      /* enum key_kind */
+	unsigned int parts;	      /* of its key */
 	unsigned int when_shard_down; /* enum when_shard_down */
 	unsigned int ipv4_prefix_length;
 	unsigned int ipv6_prefix_length;
 	unsigned int shard_size; /* 1 for key: flow, and the largest group's size with groups */
-	unsigned int row_count;	 /* 1 unless unlisted keys are hashed */
+	unsigned int row_count;	 /* 1 if nothing is hashed to rows */
 	unsigned int idle_timeout_ms; /* 0 for each protocol's default */
 	bool allow_uneven_zones;
 };
@@ -151,9 +168,11 @@ const struct backend_config *service_find_backend(const struct service_config *s
 const struct tenant_config *service_find_tenant(const struct service_config *service,
 						const char *name);
 
-/* The listed tenant that has this key, or NULL. */
-const struct tenant_config *service_match(const struct service_config *service,
-					  enum key_space space, key_number key);
+/* The tenant of the span that has this key. */
+int spans_find(const struct spans *spans, key_number key);
+
+/* Keys from `first` on belong to `tenant`. Calls come in order of `first`. */
+void spans_start(struct spans *spans, key_number first, int tenant);
 /* Addresses as keys, and back. */
 enum key_space address_space(const union address *address);
 key_number address_number(const union address *address);
@@ -167,6 +186,7 @@ const char *place_path(const struct config *config, const struct service_config 
 void place_prefix(struct error *error, const struct config *config,
 		  const struct service_config *service, struct place place);
 
+bool service_listens_for(const struct service_config *service, __u8 protocol);
 bool service_has_groups(const struct service_config *service);
 
 /* The service with that name or, if `name` is NULL, the only one. */

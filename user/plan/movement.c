@@ -14,7 +14,8 @@ void movement_init(struct movement *movement, const struct config *old_config,
 		before,
 		after,
 		!memcmp(&old_config->secret, &new_config->secret, sizeof(new_config->secret)),
-		before->key == after->key &&
+		before->parts == after->parts &&
+			!memcmp(&before->payload, &after->payload, sizeof(after->payload)) &&
 			before->ipv4_prefix_length == after->ipv4_prefix_length &&
 			before->ipv6_prefix_length == after->ipv6_prefix_length,
 	};
@@ -76,10 +77,18 @@ __u64 *tenant_key_hashes(const struct service_config *service)
 		const struct spans *spans = &service->spans[space];
 
 		for (size_t i = 0; i < spans->count; i++)
-			if (spans->all[i].tenant != NO_TENANT)
+			if (spans->all[i].tenant >= 0)
 				hashes[spans->all[i].tenant] += hash_key_number(
 					hash_key_number(space + 1, spans->all[i].first),
 					i + 1 < spans->count ? spans->all[i + 1].first : 0);
+	}
+	FOR_EACH(name, service->names, service->name_count) {
+		__u64 hash = name->length;
+
+		FOR_EACH(byte, name->bytes, name->length)
+			hash = hash_mix(hash, *byte);
+		if (name->tenant != NO_TENANT)
+			hashes[name->tenant] += hash_again(hash, 0);
 	}
 	return hashes;
 }

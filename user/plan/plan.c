@@ -59,6 +59,21 @@ int plan_new(struct config *config, progress_callback *on_progress, struct plan 
 	return err;
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(*(const __u32 *)a, *(const __u32 *)b);
+}
+
+const struct tenant_config *plan_tenant_at(const struct plan *plan,
+					   const struct service_config *service, __u32 start)
+{
+	const __u32 *starts = plan_of(plan, service)->starts;
+	const __u32 *found =
+		bsearch(&start, starts, service->tenant_count, sizeof(start), compare_starts);
+
+	return found ? &service->tenants[found - starts] : NULL;
+}
+
 void plan_free(struct plan *plan)
 {
 	if (!plan)

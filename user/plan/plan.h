@@ -39,6 +39,10 @@ int plan_new(struct config *config, progress_callback *on_progress, struct plan 
 	     struct error *error);
 void plan_free(struct plan *plan);
 
+/* The listed tenant whose shard starts there in `members`, or NULL for a row. */
+const struct tenant_config *plan_tenant_at(const struct plan *plan,
+					   const struct service_config *service, __u32 start);
+
 static inline const struct service_plan *plan_of(const struct plan *plan,
 						 const struct service_config *service)
 {

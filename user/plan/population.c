@@ -10,8 +10,11 @@ struct population listed_population(const struct plan *plan, const struct servic
 
 struct population unlisted_population(const struct plan *plan, const struct service_config *service)
 {
-	return (struct population){ service, plan_of(plan, service),
-				    service->unlisted == UNLISTED_DROP ? 0 : service->row_count,
+	const size_t rows[] = {
+		[UNLISTED_HASH] = service->row_count, [UNLISTED_SHARED] = 1, [UNLISTED_DROP] = 0
+	};
+
+	return (struct population){ service, plan_of(plan, service), rows[service->unlisted],
 				    false };
 }
 

@@ -19,7 +19,7 @@ static bool in_shard(const struct decision *decision)
 
 /* What answers are drawn from. */
 struct subject {
-	const struct config *config;
+	const struct plan *plan;
 	const struct tables *tables;
 	const struct generation *live; /* NULL where there are no pins to look up */
 };
@@ -53,14 +53,16 @@ static const char *name_at(const struct tables *tables, int slot)
 }
 
 static json_t *describe(const struct subject *subject, const struct service_config *service,
-			__u32 id, const struct flow *flow)
+			__u32 id, const struct question *question, bool is_flow)
 {
+	const struct flow *flow = &question->flow;
 	const struct tables *tables = subject->tables;
 	struct pin pin = { 0 };
 	bool pinned = subject->live && pin_find(subject->live, flow, &pin);
-	struct decision decision = decide(tables, id, flow, pin.backend);
-	struct address_text key = query_key_text(service, flow);
-	const struct tenant_config *tenant = query_tenant(service, flow);
+	struct decision decision = decide(tables, id, question, pin.backend);
+	struct key_text key = query_key_text(service, flow, decision.key, decision.key_length);
+	const struct tenant_config *tenant =
+		plan_tenant_at(subject->plan, service, decision.tenant.shard.first);
 	bool dropped = decision.backend == NO_BACKEND;
 	enum outcome outcome = dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED;
 	int open_at = flow->protocol != IPPROTO_TCP ? decision.backend
@@ -71,15 +73,17 @@ static json_t *describe(const struct subject *subject, const struct service_conf
 	FOR_EACH(member, decision.shard, decision.shard_size)
 		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
 	answer = json_pack("{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
-			   tenant      ? tenant->name
-			   : *key.text ? key.text
-				       : NULL,
+			   tenant				   ? tenant->name
+			   : *key.text && !decision.tenant.keyless ? key.text
+								   : NULL,
 			   "listed", !!tenant, "row",
 			   decision.row < 0 ? NULL : json_integer(decision.row), "shard", shard,
 			   "outcome",
 			   outcome_names[decision.backend == DROPPED_AS_UNLISTED ? OUTCOME_UNLISTED
 										 : outcome]);
-	if (flow->protocol)
+	if (decision.tenant.keyless)
+		json_object_set_new(answer, "no_key", json_true());
+	if (is_flow)
 		json_object_update_new(
 			answer,
 			json_pack("{s:s?, s:o, s:s*}", "backend", name_at(tables, decision.backend),
@@ -90,20 +94,29 @@ static json_t *describe(const struct subject *subject, const struct service_conf
 	return answer;
 }
 
-static json_t *explain_flow(const struct subject *subject, const char *query, struct error *error)
+/* A flow that no listener matches is taken as sent to the service `name`, if that is given. */
+static json_t *explain_flow(const struct subject *subject, const char *name, const char *query,
+			    struct error *error)
 {
 	const struct tables *tables = subject->tables;
-	struct flow flow;
+	const struct service_config *service = NULL;
+	struct question question;
+	const char *content;
 	__u32 id;
 
-	if (query_parse_flow(query, &flow, error))
+	if (query_parse_flow(query, &question, &content, error))
 		return NULL;
-	id = decide_service(tables, &flow);
-	if (id != NO_SERVICE)
-		return describe(
-			subject,
-			config_find_service(subject->config, tables->service_records[id].name), id,
-			&flow);
+	id = decide_service(tables, &question.flow);
+	if (id != NO_SERVICE || name) {
+		if (config_choose_service(subject->plan->config,
+					  id != NO_SERVICE ? tables->service_records[id].name
+							   : name,
+					  &service, error) ||
+		    query_add_content(content, service, &question, error))
+			return NULL;
+		return describe(subject, service, tables_find_service(tables, service->name),
+				&question, true);
+	}
 	return json_pack("{s:n, s:n, s:n, s:[], s:s, s:n, s:s}", "service", "tenant", "row",
 			 "shard", "outcome", outcome_names[OUTCOME_NOT_OURS], "backend", "why",
 			 "no listener matches, so it passes to the host");
@@ -113,19 +126,22 @@ static json_t *explain_key(const struct subject *subject, const char *name, cons
 			   struct error *error)
 {
 	const struct service_config *service;
-	struct flow flow;
+	struct question question;
 
-	if (config_choose_service(subject->config, name, &service, error) ||
-	    query_parse_key(query, service, &flow, &(const struct tenant_config *){ NULL }, error))
+	if (config_choose_service(subject->plan->config, name, &service, error) ||
+	    query_parse_key(query, service, &question, error))
 		return NULL;
 	return describe(subject, service, tables_find_service(subject->tables, service->name),
-			&flow);
+			&question, false);
 }
 
 int explain(const struct plan *plan, const struct tables *tables, const struct generation *live,
 	    const json_t *request, json_t **result, struct error *error)
 {
-	const struct subject subject = { plan->config, tables, live };
+	const struct subject subject = { plan, tables, live };
+	const char *readdressed = json_is_true(json_object_get(request, "readdress"))
+					  ? json_string_value(json_object_get(request, "service"))
+					  : NULL;
 	const char *service = json_string_value(json_object_get(request, "service"));
 	json_t *query;
 	size_t i;
@@ -133,12 +149,16 @@ int explain(const struct plan *plan, const struct tables *tables, const struct g
 	*result = json_array();
 	json_array_foreach(json_object_get(request, "queries"), i, query) {
 		const char *text = json_string_value(query) ?: "";
-		json_t *answer = query_is_flow(text) ? explain_flow(&subject, text, error)
-						     : explain_key(&subject, service, text, error);
+		json_t *answer = query_is_flow(text)
+					 ? explain_flow(&subject, readdressed, text, error)
+					 : explain_key(&subject, service, text, error);
 
 		if (!answer)
 			return -EINVAL;
-		json_object_set(answer, "query", query);
+		json_object_set_new(
+			answer, "query",
+			json_stringn(text,
+				     (strstr(text, " " PAYLOAD_PREFIX) ?: strchr(text, 0)) - text));
 		json_array_append_new(*result, answer);
 	}
 	return 0;

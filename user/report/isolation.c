@@ -110,9 +110,8 @@ json_t *isolation_report(const struct plan *plan, const struct service_config *s
 	fixed = service_has_groups(service) ? (size_t)possible : fleet.count / service->shard_size;
 	report = json_pack(
 		"{s:s, s:s, s:I, s:I, s:i, s:o, s:s, s:f}", "name", service->name, "key",
-		key_names[service->key], "backends", (json_int_t)service->backend_count,
-		"addresses", (json_int_t)addresses, "shard_size", service->shard_size,
-		"max_overlap",
+		service->key_text, "backends", (json_int_t)service->backend_count, "addresses",
+		(json_int_t)addresses, "shard_size", service->shard_size, "max_overlap",
 		service->max_overlap < SHARD_SIZE_MAX ? json_integer(service->max_overlap)
 						      : json_null(),
 		"unlisted", unlisted_names[service->unlisted], "possible_shards", possible);

@@ -154,6 +154,11 @@ void metrics_write(struct evbuffer *page, const struct tables *tables, const str
 		write_service_gauge(page, tables, gauge);
 	write_outcomes(page, tables, counts, "packets_total", false);
 	write_outcomes(page, tables, counts, "bytes_total", true);
+	describe(page, "no_key_packets_total", "counter", "Packets with no readable key.");
+	FOR_EACH_SERVICE(id, tables)
+		evbuffer_add_printf(page, "riffle_no_key_packets_total{service=\"%s\"} %llu\n",
+				    label(tables->service_records[id].name).text,
+				    counts->services[id].no_key.packets);
 	for (size_t metric = 0; metric < ARRAY_SIZE(backend_metrics); metric++)
 		write_backends(page, tables, counts, metric);
 }

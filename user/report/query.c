@@ -1,6 +1,7 @@
-// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "report/query.h"
 
+#include <arpa/nameser.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,104 +13,249 @@ bool query_is_flow(const char *text)
 	return !strncasecmp(text, "tcp ", 4) || !strncasecmp(text, "udp ", 4);
 }
 
-int query_parse_flow(const char *text, struct flow *flow, struct error *error)
+int query_parse_flow(const char *text, struct question *question, const char **content,
+		     struct error *error)
 {
 	struct endpoint source, destination;
-	char from[64], to[64], extra;
+	char from[64], to[64];
+	int length = 0;
 
-	if (sscanf(text, "%*s %63s %63s %c", from, to, &extra) != 2 ||
+	if (sscanf(text, "%*s %63s %63s %n", from, to, &length) != 2 ||
 	    !endpoint_parse(from, &source) || !endpoint_parse(to, &destination) || !source.port ||
-	    !destination.port)
+	    !destination.port || (text[length] && !strncasecmp(text, "tcp", 3)))
 		return fail(error, -EINVAL,
 			    "\"%s\" is not a flow such as \"tcp 192.0.2.7:40000 203.0.113.1:80\"",
 			    text);
 	if (address_family(&source.address) != address_family(&destination.address))
 		return fail(error, -EINVAL, "\"%s\" mixes IPv4 and IPv6", text);
-	*flow = (struct flow){ source.address,
-			       destination.address,
-			       .source_port = htons(source.port),
-			       .destination_port = htons(destination.port),
-			       .protocol = strncasecmp(text, "tcp", 3) ? IPPROTO_UDP : IPPROTO_TCP,
-			       .ipv6 = !address_is_ipv4(&source.address) };
+	*question = (struct question){
+		{ source.address, destination.address, .source_port = htons(source.port),
+		  .destination_port = htons(destination.port),
+		  .protocol = strncasecmp(text, "tcp", 3) ? IPPROTO_UDP : IPPROTO_TCP,
+		  .ipv6 = !address_is_ipv4(&source.address) }
+	};
+	*content = text + length;
 	return 0;
 }
 
-const struct tenant_config *query_tenant(const struct service_config *service,
-					 const struct flow *flow)
+static void make_up_datagram(struct question *question, const struct service_config *service,
+			     const __u8 *key, size_t length)
 {
-	if (service->key == KEY_PORT)
-		return service_match(service, KEYS_NARROW, ntohs(flow->destination_port));
-	return service_match(
-		service, flow->ipv6 ? KEYS_WIDE : KEYS_NARROW,
-		address_number(service->key == KEY_SOURCE ? &flow->source : &flow->destination));
+	static const char dns_header[NS_HFIXEDSZ] = { [5] = 1 },
+			  memcached_get[12] = "\0\0\0\0\0\1\0\0get ";
+	__u8 *at = question->payload;
+
+	question->flow.protocol = IPPROTO_UDP;
+	if (service->parts & PART(KEY_DNS))
+		at = (__u8 *)mempcpy(mempcpy(at, dns_header, sizeof(dns_header)), key, length) + 1 +
+		     NS_QFIXEDSZ;
+	else if (service->parts & PART(KEY_MEMCACHED))
+		at = mempcpy(
+			mempcpy(mempcpy(at, memcached_get, sizeof(memcached_get)), key, length),
+			"\r\n", 2);
+	else
+		at = mempcpy(at + service->payload.offset, key, length);
+	question->length = at - question->payload;
 }
 
-static unsigned int key_bits(const struct service_config *service, bool ipv6)
+int query_add_content(const char *text, const struct service_config *service,
+		      struct question *question, struct error *error)
 {
+	struct content content;
+
+	if (!strncmp(text, PAYLOAD_PREFIX, strlen(PAYLOAD_PREFIX))) {
+		if (!hex_parse(text + strlen(PAYLOAD_PREFIX), question->payload,
+			       sizeof(question->payload), &question->length))
+			return fail(error, -EINVAL,
+				    "a payload is at most %zu bytes, in hexadecimal",
+				    sizeof(question->payload));
+	} else if (*text) {
+		if (!(service->parts & CONTENT_PARTS))
+			return fail(error, -EINVAL,
+				    "service \"%s\" reads no key from datagrams; leave out \"%s\"",
+				    service->name, text);
+		if (content_parse(service, text, &content, error))
+			return -EINVAL;
+		make_up_datagram(question, service, content.bytes, content.length);
+	}
+	return 0;
+}
+
+static unsigned int key_bits(const struct service_config *service, enum key_kind kind, bool ipv6)
+{
+	if (kind == KEY_DESTINATION && service->parts & PART(KEY_SOURCE))
+		return 128;
 	return ipv6 ? service->ipv6_prefix_length : IPV4_MAPPED_BITS + service->ipv4_prefix_length;
 }
 
-static void make_up_flow(struct flow *flow, enum key_space space, key_number key)
+static int span_at(const struct service_config *service, const union address *address)
 {
-	union address address = number_address(space, key);
-
-	*flow = (struct flow){ address, address, .destination_port = htons(key),
-			       .ipv6 = space == KEYS_WIDE };
+	return spans_find(&service->spans[address_space(address)], address_number(address));
 }
 
-static int flow_of_tenant(const struct service_config *service, const struct tenant_config *tenant,
-			  struct flow *flow, struct error *error)
+static void set_address(struct flow *flow, enum key_kind kind, union address address)
+{
+	*(kind == KEY_DESTINATION ? &flow->destination : &flow->source) = address;
+	flow->ipv6 = !address_is_ipv4(&address);
+}
+
+/* Gives the flow the first key of a listed tenant, or of an unlisted place. */
+static bool take_span(const struct service_config *service, int tenant, struct flow *flow)
 {
 	for (int space = 0; space < KEY_SPACES; space++) {
 		FOR_EACH(span, service->spans[space].all, service->spans[space].count) {
-			if (span->tenant == tenant - service->tenants) {
-				make_up_flow(flow, space, span->first);
-				return 0;
-			}
+			if (span->tenant != tenant)
+				continue;
+			if (service->parts == PART(KEY_PORT))
+				flow->destination_port = htons(span->first);
+			else
+				set_address(flow,
+					    service->parts == PART(KEY_DESTINATION)
+						    ? KEY_DESTINATION
+						    : KEY_SOURCE,
+					    number_address(space, span->first));
+			return true;
 		}
 	}
+	return false;
+}
+
+static int take_tenant(const struct service_config *service, const struct tenant_config *tenant,
+		       struct question *question, struct error *error)
+{
+	FOR_EACH(name, service->names, service->name_count) {
+		if (name->tenant == tenant - service->tenants) {
+			make_up_datagram(question, service, name->bytes, name->length);
+			return 0;
+		}
+	}
+	if (take_span(service, (int)(tenant - service->tenants), &question->flow))
+		return 0;
 	return fail(error, -ENOENT,
 		    "no key leads to tenant \"%s\"; `riffle plan --shards` has its shard",
 		    tenant->name);
 }
 
-int query_parse_key(const char *text, const struct service_config *service, struct flow *flow,
-		    const struct tenant_config **tenant, struct error *error)
+static int parse_place(const char *text, const struct service_config *service, struct flow *flow,
+		       struct error *error)
 {
-	struct prefix prefix = { .bits = 128 };
-	unsigned long port;
+	union address address;
+	__u32 place;
+	int tenant;
 
-	if (service->key == KEY_FLOW)
-		return fail(
-			error, -EINVAL,
-			"service \"%s\" has key: flow, so give a flow, such as \"tcp 192.0.2.7:40000 203.0.113.1:80\"",
-			service->name);
-	if (service->key == KEY_PORT && text_to_number(text, 0, 65535, &port))
-		make_up_flow(flow, KEYS_NARROW, port);
-	else if (service->key != KEY_PORT && !prefix_parse(text, &prefix, error))
-		make_up_flow(flow, address_space(&prefix.address), address_number(&prefix.address));
-	else if (!(*tenant = service_find_tenant(service, text)))
-		return fail(error, -EINVAL, "\"%s\" is neither %s nor a tenant of service \"%s\"",
-			    text, service->key == KEY_PORT ? "a port" : "an address",
-			    service->name);
-	else if (flow_of_tenant(service, *tenant, flow, error))
-		return -ENOENT;
-	*tenant = query_tenant(service, flow);
-	if (!*tenant && prefix.bits < key_bits(service, flow->ipv6))
-		return fail(error, -EINVAL, "%s holds many tenants; give one address", text);
+	if (address_parse(text, &address)) {
+		set_address(flow, KEY_SOURCE, address);
+		return 0;
+	}
+	if (place_parse(service->parts, text, &place, error))
+		return -EINVAL;
+	tenant = spans_find(&service->listed_places, place);
+	if (!take_span(service, tenant == NO_TENANT ? TENANT_OF_PLACE(place) : tenant, flow))
+		return fail(error, -ENOENT, "the database has no network in %s", text);
 	return 0;
 }
 
-struct address_text query_key_text(const struct service_config *service, const struct flow *flow)
+static int parse_part(const char *text, enum key_kind kind, const struct service_config *service,
+		      struct question *question, struct error *error)
 {
-	unsigned int bits = key_bits(service, flow->ipv6);
+	struct prefix prefix;
+	unsigned long port;
+
+	if (PART(kind) & CONTENT_PARTS)
+		return query_add_content(text, service, question, error);
+	if (PART(kind) & PLACE_PARTS)
+		return parse_place(text, service, &question->flow, error);
+	if (kind == KEY_PORT && text_to_number(text, 0, 65535, &port)) {
+		question->flow.destination_port = htons(port);
+		return 0;
+	}
+	if (kind == KEY_PORT || prefix_parse(text, &prefix, error))
+		return fail(error, -EINVAL, "\"%s\" is neither %s nor a tenant of service \"%s\"",
+			    text, kind == KEY_PORT ? "a port" : "an address", service->name);
+	set_address(&question->flow, kind, prefix.address);
+	if (span_at(service, &prefix.address) < 0 &&
+	    prefix.bits < key_bits(service, kind, question->flow.ipv6))
+		return fail(error, -EDOM, "%s holds many tenants; give one address", text);
+	return 0;
+}
+
+static int parse_parts(char *rest, const struct service_config *service, struct question *question,
+		       struct error *error)
+{
+	int err = 0;
+
+	for (unsigned int left = service->parts; !err && left; left &= left - 1) {
+		const char *part = strsep(&rest, left & (left - 1) ? "," : "");
+
+		if (!part || !*part)
+			return fail(
+				error, -EINVAL,
+				"service \"%s\" has key: %s; give each part, with commas between",
+				service->name, service->key_text);
+		err = parse_part(part + strspn(part, " "), __builtin_ctz(left), service, question,
+				 error);
+	}
+	return err;
+}
+
+/* Nearly any word is a zone or a cache's key, so there a tenant's name comes first. */
+int query_parse_key(const char *text, const struct service_config *service,
+		    struct question *question, struct error *error)
+{
+	const struct tenant_config *tenant = service_find_tenant(service, text);
+	char *copy = format_text("%s", text);
+	int err = -EINVAL;
+
+	*question = (struct question){ 0 };
+	if (service->parts == PART(KEY_FLOW))
+		error_set(
+			error,
+			"service \"%s\" has key: flow, so give a flow, such as \"tcp 192.0.2.7:40000 203.0.113.1:80\"",
+			service->name);
+	else if (!tenant || !(service->parts & CONTENT_PARTS))
+		err = parse_parts(copy, service, question, error);
+	free(copy);
+	return err == -EINVAL && tenant ? take_tenant(service, tenant, question, error) : err;
+}
+
+static struct address_text header_text(const struct service_config *service, enum key_kind kind,
+				       const struct flow *flow, unsigned int bits)
+{
 	struct prefix prefix =
-		prefix_of(service->key == KEY_SOURCE ? &flow->source : &flow->destination, bits);
+		prefix_of(kind == KEY_SOURCE ? &flow->source : &flow->destination, bits);
 	struct address_text result = { "" };
 
-	if (service->key == KEY_PORT)
+	if (PART(kind) & PLACE_PARTS)
+		result = place_text(service->parts,
+				    PLACE_OF_TENANT(span_at(service, &flow->source)));
+	else if (kind == KEY_PORT)
 		snprintf(result.text, sizeof(result.text), "%u", ntohs(flow->destination_port));
-	else if (service->key != KEY_FLOW)
+	else if (kind != KEY_FLOW)
 		result = bits == 128 ? address_text(&prefix.address) : prefix_text(&prefix);
+	return result;
+}
+
+struct key_text query_key_text(const struct service_config *service, const struct flow *flow,
+			       const __u8 *content, size_t length)
+{
+	struct key_text result;
+	char *at = result.text;
+
+	if (service->parts & CONTENT_PARTS && flow->protocol == IPPROTO_TCP) {
+		stpcpy(at, header_text(service, KEY_SOURCE, flow,
+				       flow->ipv6 ? IPV6_SOURCE_PREFIX_LENGTH : 128)
+				   .text);
+		return result;
+	}
+	for (unsigned int left = service->parts; left; left &= left - 1) {
+		enum key_kind kind = __builtin_ctz(left);
+
+		at = stpcpy(at, PART(kind) & CONTENT_PARTS
+					? content_text(service, content, length).text
+					: header_text(service, kind, flow,
+						      key_bits(service, kind, flow->ipv6))
+						  .text);
+		at = stpcpy(at, left & (left - 1) ? "," : "");
+	}
 	return result;
 }

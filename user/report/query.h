@@ -2,22 +2,26 @@
 /* What `riffle explain` is asked about: a flow, or a key alone. */
 #pragma once
 
-#include "plan/model.h"
-#include "riffle/flow.h"
+#include "datapath/decide.h"
+#include "plan/key_text.h"
+
+/* Before a whole payload in hexadecimal, in place of a key. */
+#define PAYLOAD_PREFIX "payload="
 
 bool query_is_flow(const char *text);
 
-/* Takes "tcp 192.0.2.7:40000 203.0.113.1:80". */
-int query_parse_flow(const char *text, struct flow *flow, struct error *error);
+/* Takes "tcp 192.0.2.7:40000 203.0.113.1:80". `content` is left at whatever follows. */
+int query_parse_flow(const char *text, struct question *question, const char **content,
+		     struct error *error);
 
-/* Takes a key or a listed tenant's name, and makes up a flow that has it. `tenant` may end up NULL.
- */
-int query_parse_key(const char *text, const struct service_config *service, struct flow *flow,
-		    const struct tenant_config **tenant, struct error *error);
+/* Makes up a datagram that has this key, or takes its payload. An empty text adds nothing. */
+int query_add_content(const char *text, const struct service_config *service,
+		      struct question *question, struct error *error);
 
-/* The listed tenant whose flow it is, or NULL. */
-const struct tenant_config *query_tenant(const struct service_config *service,
-					 const struct flow *flow);
+/* Takes a key, with commas between its parts, or a listed tenant's name, and makes up a packet. */
+int query_parse_key(const char *text, const struct service_config *service,
+		    struct question *question, struct error *error);
 
-/* The flow's key, as it would be written in a `match`. Empty for key: flow. */
-struct address_text query_key_text(const struct service_config *service, const struct flow *flow);
+/* A packet's key, as it would be written in a `match` or a query. Empty for key: flow. */
+struct key_text query_key_text(const struct service_config *service, const struct flow *flow,
+			       const __u8 *content, size_t length);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Stage: from a flow to the hash of its tenant. */
+/* Stage: from a flow's headers to the hash of its tenant, or of those parts of its key. */
 #pragma once
+
+#include <linux/in.h>
 
 #include "riffle/flow.h"
 #include "riffle/tables.h"
@@ -18,39 +20,64 @@ static __always_inline struct number number_of(union address address, bool ipv6)
 	return (struct number){ 0, opaque(bpf_ntohl(address.words[3])) };
 }
 
-static __always_inline struct number key_of(enum key_kind key, const struct flow *flow)
+static __always_inline bool is_keyed_by_content(const struct service *service,
+						const struct flow *flow)
 {
-	if (likely(key == KEY_SOURCE))
-		return number_of(flow->source, flow->ipv6);
-	if (key == KEY_DESTINATION)
-		return number_of(flow->destination, flow->ipv6);
-	return (struct number){ 0, bpf_ntohs(flow->destination_port) };
+	return service->parts & CONTENT_PARTS && flow->protocol == IPPROTO_UDP;
 }
 
-static __always_inline __u64 hash_address(const struct service *service, struct number address,
-					  bool ipv6)
+static __always_inline __u64 mix_address(__u64 hash, struct number address, bool ipv6,
+					 __u32 ipv4_mask, __u64 high_mask, __u64 low_mask)
 {
 	if (!ipv6)
-		return hash_word(&settings.tenant_key, address.low & service->ipv4_mask);
-	return hash_word(
-		&settings.tenant_key,
-		(address.high & service->ipv6_mask[0]) ^
-			hash_mix(settings.tenant_key.last, address.low & service->ipv6_mask[1]));
+		return hash_mix(hash, address.low & ipv4_mask);
+	return hash_mix(hash, (address.high & high_mask) ^
+				      hash_mix(settings.tenant_key.last, address.low & low_mask));
+}
+
+static __always_inline __u64 mix_masked(__u64 hash, struct number address, bool ipv6,
+					const struct service *service)
+{
+	return mix_address(hash, address, ipv6, service->ipv4_mask, service->ipv6_mask[0],
+			   service->ipv6_mask[1]);
+}
+
+/* The prefix length is the source's, if that is a part. */
+static __always_inline __u64 mix_parts(__u64 hash, const struct service *service,
+				       const struct flow *flow, __u64 hash_of_flow)
+{
+	__u32 parts = service->parts;
+
+	if (parts & PART(KEY_SOURCE))
+		hash = mix_masked(hash, number_of(flow->source, flow->ipv6), flow->ipv6, service);
+	if (parts & PART(KEY_DESTINATION))
+		hash = parts & PART(KEY_SOURCE)
+			       ? mix_address(hash, number_of(flow->destination, flow->ipv6),
+					     flow->ipv6, ~0U, ~0ULL, ~0ULL)
+			       : mix_masked(hash, number_of(flow->destination, flow->ipv6),
+					    flow->ipv6, service);
+	if (parts & PART(KEY_PORT))
+		hash = hash_mix(hash, bpf_ntohs(flow->destination_port));
+	return parts & PART(KEY_FLOW) ? hash_mix(hash, hash_of_flow) : hash;
+}
+
+/* A stream has no datagram to read, so such a service shards its TCP by source. */
+static __always_inline bool falls_back_on_source(const struct service *service,
+						 const struct flow *flow)
+{
+	return service->parts & CONTENT_PARTS && flow->protocol == IPPROTO_TCP;
 }
 
 static __always_inline __u64 hash_tenant(const struct service *service, const struct flow *flow,
 					 __u64 hash_of_flow)
 {
+	__u64 hash = settings.tenant_key.first;
+
 	/* With constant masks, the CPU can hash while it still waits for the service's entry. */
-	if (likely(service->has_default_key))
-		return hash_address(
-			&(struct service){
-				.ipv4_mask = ~0U,
-				.ipv6_mask = { ~0ULL << (64 - IPV6_SOURCE_PREFIX_LENGTH) } },
-			key_of(KEY_SOURCE, flow), flow->ipv6);
-	if (service->key == KEY_FLOW)
-		return hash_word(&settings.tenant_key, hash_of_flow);
-	if (service->key == KEY_PORT)
-		return hash_word(&settings.tenant_key, key_of(KEY_PORT, flow).low);
-	return hash_address(service, key_of(service->key, flow), flow->ipv6);
+	if (likely(service->has_default_key) || falls_back_on_source(service, flow))
+		hash = mix_address(hash, number_of(flow->source, flow->ipv6), flow->ipv6, ~0U,
+				   ~0ULL << (64 - IPV6_SOURCE_PREFIX_LENGTH), 0);
+	else
+		hash = mix_parts(hash, service, flow, hash_of_flow);
+	return hash_finish(hash, settings.tenant_key.last);
 }

@@ -34,15 +34,19 @@ static __always_inline const struct segment *find_segment(__u32 directory_index,
 	return LOOKUP(segments, at);
 }
 
-static __always_inline const struct segment *find_listed(const struct layout *layout,
-							 enum key_kind key, const struct flow *flow)
+static __always_inline const struct segment *find_listed(const struct layout *layout, __u32 parts,
+							 const struct flow *flow)
 {
 	const struct segment *segment;
 	__u32 start = layout->directories_start, next;
-	struct number number = key_of(key, flow);
-	__u64 high = number.high, low = number.low;
+	struct number number = likely(parts != PART(KEY_DESTINATION))
+				       ? number_of(flow->source, flow->ipv6)
+				       : number_of(flow->destination, flow->ipv6);
+	__u64 high = number.high, low = unlikely(parts == PART(KEY_PORT))
+						? bpf_ntohs(flow->destination_port)
+						: number.low;
 
-	if (!flow->ipv6 || unlikely(key == KEY_PORT))
+	if (!flow->ipv6 || unlikely(parts == PART(KEY_PORT)))
 		return find_segment(start, low);
 	next = layout->fullest_directory;
 	if (high >> 32 != layout->fullest_word || !next) {
@@ -59,22 +63,45 @@ static __always_inline const struct segment *find_listed(const struct layout *la
 	return segment;
 }
 
-/* Returns false for a key that the service drops. `listed` is whether any service lists some. */
-static __always_inline bool find_shard(const struct layout *layout, enum key_kind key,
-				       const struct flow *flow, __u64 tenant_hash,
-				       const bool listed, struct shard *shard)
+/* Finds a listed tenant's shard, or adds a country or an AS to the tenant's hash. */
+static __always_inline void search_directories(const struct service *service,
+					       const struct layout *layout, const struct flow *flow,
+					       struct tenant *tenant)
 {
-	if (listed) {
-		const struct segment *segment =
-			layout->directories_start ? find_listed(layout, key, flow) : NULL;
+	const struct segment *segment =
+		layout->directories_start ? find_listed(layout, service->parts, flow) : NULL;
 
-		if (segment && segment->shard_size) {
-			*shard = (struct shard){ segment->target, segment->shard_size };
-			return true;
-		}
-		if (layout->drops_unlisted)
-			return false;
+	if (!segment)
+		return;
+	if (likely(segment->shard_size != SEGMENT_OF_PLACE)) {
+		tenant->shard = (struct shard){ segment->target, segment->shard_size };
+		return;
 	}
-	*shard = shard_of_row(layout, tenant_hash);
+	tenant->keyless = segment->target == NO_PLACE && !(service->parts & ~PLACE_PARTS);
+	tenant->hash = tenant->keyless ? 0
+				       : hash_finish(hash_mix(tenant->hash, segment->target),
+						     settings.tenant_key.last);
+}
+
+/* For a key that is not listed. Returns false if the service drops it. */
+static __always_inline bool take_row(const struct layout *layout, struct tenant *tenant)
+{
+	if (unlikely(layout->unlisted == UNLISTED_DROP))
+		return false;
+	tenant->shard =
+		shard_of_row(layout, likely(layout->unlisted == UNLISTED_HASH) ? tenant->hash : 0);
 	return true;
+}
+
+/* `tenant` comes with its hash. `searches` is false where no service has directories. */
+static __always_inline bool find_shard(const struct service *service, const struct layout *layout,
+				       const struct flow *flow, const bool searches,
+				       struct tenant *tenant)
+{
+	if (!searches || falls_back_on_source(service, flow)) {
+		tenant->shard = shard_of_row(layout, tenant->hash);
+		return true;
+	}
+	search_directories(service, layout, flow, tenant);
+	return tenant->shard.size || take_row(layout, tenant);
 }

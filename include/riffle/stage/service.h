@@ -3,7 +3,8 @@
  * Stage: from a flow to its service.
  *
  * The stages in this folder make the decision, and are compiled both into the XDP program and into
- * `riffle explain`. The includer supplies `settings`, LOOKUP(table, index) and SLOW_PATH.
+ * `riffle explain`. The includer supplies `settings`, LOOKUP(table, index), SLOW_PATH, SCRATCH(),
+ * FORGET(number), and the type FRAME with frame_start and frame_end.
  */
 #pragma once
 

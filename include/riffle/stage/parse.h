@@ -5,7 +5,8 @@
 #include <linux/tcp.h>
 #include <linux/udp.h>
 
-#include "packet.h"
+#include "riffle/packet.h"
+#include "riffle/tables.h"
 
 enum {
 	IPV4_WITHOUT_OPTIONS = 0x45
@@ -82,4 +83,23 @@ static __always_inline enum outcome validate(struct packet *packet)
 			       packet->ip_bytes >= header_bytes + sizeof(struct udphdr)
 		       ? CONTINUE
 		       : OUTCOME_MALFORMED;
+}
+
+/* As offsets in the frame. */
+struct span_of_bytes {
+	__u32 start, end;
+};
+
+/* Of a valid packet. It ends where IP or UDP says, whichever is first. */
+static __always_inline struct span_of_bytes udp_payload(const struct packet *packet)
+{
+	const struct udphdr *udp = packet->transport;
+	__u32 header =
+		ETH_HLEN + (packet->flow.ipv6 ? sizeof(struct ipv6hdr)
+					      : ((const struct iphdr *)packet->ip)->ihl * 4UL);
+	__u32 ip_end = ETH_HLEN + packet->ip_bytes;
+	__u32 udp_end =
+		header + (likely((void *)(udp + 1) <= packet->end) ? bpf_ntohs(udp->len) : 0);
+
+	return (struct span_of_bytes){ header + sizeof(*udp), udp_end < ip_end ? udp_end : ip_end };
 }

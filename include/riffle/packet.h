@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* The packet in hand. */
+#pragma once
+
+#include <linux/if_ether.h>
+#include <linux/in.h>
+
+#include "riffle/flow.h"
+
+enum {
+	IPV4_DONT_FRAGMENT = 0x4000,
+	IPV4_MORE_FRAGMENTS = 0x2000,
+	IPV4_FRAGMENT_OFFSET = 0x1fff
+};
+
+struct packet {
+	struct xdp_md *context;
+	void *ip, *transport, *end; /* valid until the frame is resized */
+	struct flow flow;
+	__u32 frame_bytes;
+	__u32 ip_bytes;
+	__u32 service;
+	__u32 backend;
+};
+
+/* 0 if the frame is too short to have one. */
+static __always_inline __be16 ethertype_of(const struct packet *packet)
+{
+	return likely(packet->ip <= packet->end) ? ((const __be16 *)packet->ip)[-1] : 0;
+}
+
+/* For multiples of 4. memcpy would move single bytes, since it cannot know a header's alignment. */
+static __always_inline void copy_words(void *to, const void *from, const __u32 size)
+{
+	UNROLLED
+	for (__u32 at = 0; at + 8 <= size; at += 8)
+		*(wide_word *)(to + at) = *(const wide_word *)(from + at);
+	if (size % 8)
+		*(narrow_word *)(to + size - 4) = *(const narrow_word *)(from + size - 4);
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "datapath/content_keys.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "datapath/decide.h"
+#include "riffle/text.h"
+
+struct entries {
+	struct name_entry root, *all;
+	size_t count;
+};
+
+static void set_payload(struct service *service, const struct payload_key *payload)
+{
+	service->payload_offset = payload->offset;
+	service->payload_length = payload->length;
+	for (size_t back = 0; back < payload->length; back++)
+		service->payload_mask[back / 8] |= (__u64)payload->mask[payload->length - 1 - back]
+						   << (56 - back % 8 * 8);
+}
+
+/* Each zone above it gets an entry too, which says that the search goes on. Returns its depth. */
+static size_t add_zone(const struct tables *tables, struct entries *entries, struct text zone,
+		       struct name_entry entry)
+{
+	__u32 starts[LABELS_MAX], depth = 0;
+
+	for (__u32 at = zone.start; at < zone.end; at += 1 + zone.base[at])
+		starts[depth++] = at;
+	entry.hash = tables->settings.tenant_key.first;
+	for (__u32 label = depth; label--; zone.end = starts[label]) {
+		entry.hash = hash_label(entry.hash, text_part(zone, starts[label], zone.end));
+		*APPEND(entries->all, entries->count) =
+			label ? (struct name_entry){ entry.hash, .flags = NAME_HAS_CHILDREN }
+			      : entry;
+	}
+	if (!depth && entry.shard_size)
+		entries->root = entry;
+	return depth;
+}
+
+static void add_match(struct tables *tables, const struct service *service, struct entries *entries,
+		      const struct name_match *match, struct name_entry entry)
+{
+	__u8 padded[16 + NAME_SIZE] = { 0 };
+	size_t depth;
+
+	memcpy(padded + 16, match->bytes, match->length);
+	if (service->parts & PART(KEY_DNS)) {
+		depth = add_zone(
+			tables, entries,
+			(struct text){ padded, padded + sizeof(padded), 16, 16 + match->length },
+			entry);
+		/* A wildcard makes a suffix of the next label, and a tenant of the one after. */
+		tables->settings.name_depth = MAX(tables->settings.name_depth, depth + 2);
+	} else {
+		entry.hash = decide_key_hash(tables, service, padded + 16, match->length);
+		*APPEND(entries->all, entries->count) = entry;
+	}
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+	return COMPARE(((const struct name_entry *)a)->hash, ((const struct name_entry *)b)->hash);
+}
+
+static void merge_equals(struct entries *entries)
+{
+	size_t kept = 0;
+
+	sort_array(entries->all, entries->count, sizeof(*entries->all), compare_hashes);
+	FOR_EACH(entry, entries->all, entries->count) {
+		struct name_entry *last = &entries->all[kept ? kept - 1 : 0];
+		__u32 flags = last->flags | entry->flags;
+
+		if (!kept || last->hash != entry->hash) {
+			entries->all[kept++] = *entry;
+			continue;
+		}
+		if (entry->shard_size)
+			*last = *entry;
+		last->flags = flags;
+	}
+	entries->count = kept;
+}
+
+/* Returns whether each is within reach of its place. With no table, it only tries. */
+static bool lay_out(const struct entries *entries, __u32 places, struct name_entry *table)
+{
+	size_t next = 0;
+
+	FOR_EACH(entry, entries->all, entries->count) {
+		size_t place = hash_below(entry->hash, places);
+
+		next = MAX(next, place);
+		if (next - place >= NAME_PROBES)
+			return false;
+		if (table)
+			table[next] = *entry;
+		next++;
+	}
+	return true;
+}
+
+static void store(struct tables *tables, struct service *service, const struct entries *entries)
+{
+	struct name_entry *table;
+
+	for (service->name_places = 1 + entries->count * 5 / 2;
+	     !lay_out(entries, service->name_places, NULL);)
+		service->name_places += 1 + service->name_places / 8;
+	service->names_start = TABLE_EXTEND(tables, names, 1 + service->name_places + NAME_PROBES);
+	table = tables->names + service->names_start;
+	*table++ = entries->root;
+	FOR_EACH(name, table, service->name_places + NAME_PROBES)
+		name->hash = ~0ULL;
+	lay_out(entries, service->name_places, table);
+}
+
+void content_keys_add(struct tables *tables, struct service *service,
+		      const struct service_config *config, const struct service_plan *plan)
+{
+	struct entries entries = { 0 };
+
+	set_payload(service, &config->payload);
+	if (!config->name_count)
+		return;
+	FOR_EACH(match, config->names, config->name_count) {
+		struct name_entry entry = { .flags = match->flags };
+
+		if (match->tenant != NO_TENANT) {
+			entry.shard_size = config->tenants[match->tenant].shard_size;
+			entry.target = plan->starts[match->tenant];
+		}
+		add_match(tables, service, &entries, match, entry);
+	}
+	merge_equals(&entries);
+	store(tables, service, &entries);
+	free(entries.all);
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "plan/key_text.h"
+
+#include <arpa/nameser.h>
+#include <ctype.h>
+#include <idn2.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+enum {
+	CACHE_KEY_BYTES_MAX = 250,
+	/* Public ASes are far below this, and the private ones of RFC 6996 are folded in above it.
+	 */
+	PUBLIC_ASNS = 1 << (TARGET_BITS - 1),
+};
+#define PRIVATE_ASNS_START 4200000000U
+
+static bool is_ascii(const char *text)
+{
+	while (*text && isascii(*text))
+		text++;
+	return !*text;
+}
+
+int zone_parse(const char *text, struct content *zone, struct error *error)
+{
+	char *encoded = NULL;
+	int status =
+		is_ascii(text) ? IDN2_OK : idn2_to_ascii_8z(text, &encoded, IDN2_NONTRANSITIONAL);
+	bool valid = status == IDN2_OK &&
+		     ns_name_pton(encoded ?: text, zone->bytes, sizeof(zone->bytes)) >= 0;
+
+	idn2_free(encoded);
+	if (!valid)
+		return fail(error, -EINVAL, "\"%s\" is not a DNS name: %s", text,
+			    status ? idn2_strerror(status)
+				   : "a label has 1 to 63 bytes, and a name at most 255");
+	for (zone->length = 0; zone->bytes[zone->length];)
+		zone->length += 1 + zone->bytes[zone->length];
+	FOR_EACH(byte, zone->bytes, zone->length)
+		if (*byte >= 'A' && *byte <= 'Z')
+			*byte += 'a' - 'A';
+	return 0;
+}
+
+bool hex_parse(const char *text, __u8 *bytes, size_t room, size_t *length)
+{
+	text += strncasecmp(text, "0x", 2) ? 0 : 2;
+	return !sodium_hex2bin(bytes, room, text, strlen(text), ":", length, NULL);
+}
+
+int content_parse(const struct service_config *service, const char *text, struct content *content,
+		  struct error *error)
+{
+	if (service->parts & PART(KEY_DNS))
+		return zone_parse(text, content, error);
+	if (service->parts & PART(KEY_PAYLOAD)) {
+		if (!hex_parse(text, content->bytes, PAYLOAD_BYTES_MAX, &content->length) ||
+		    content->length != service->payload.length)
+			return fail(error, -EINVAL, "\"%s\" is not the key's %u hexadecimal digits",
+				    text, 2 * service->payload.length);
+		return 0;
+	}
+	content->length = strlen(text);
+	if (!content->length || content->length > CACHE_KEY_BYTES_MAX || strchr(text, ' '))
+		return fail(error, -EINVAL,
+			    "\"%s\" is not a memcached key, which has 1 to %d bytes and no space",
+			    text, CACHE_KEY_BYTES_MAX);
+	memcpy(content->bytes, text, content->length);
+	return 0;
+}
+
+struct key_text content_text(const struct service_config *service, const __u8 *bytes, size_t length)
+{
+	struct key_text result = { "" };
+	__u8 copy[NAME_SIZE + 1] = { 0 };
+	char *at = result.text;
+
+	for (size_t i = 0; i < length; i++) {
+		if (service->parts & PART(KEY_DNS))
+			copy[i] = bytes[i] >= 'A' && bytes[i] <= 'Z' ? bytes[i] + 'a' - 'A'
+								     : bytes[i];
+		else if (service->parts & PART(KEY_PAYLOAD))
+			at += sprintf(at, "%02x",
+				      bytes[i] & service->payload.mask[i % PAYLOAD_BYTES_MAX]);
+		else
+			at += sprintf(at,
+				      bytes[i] > ' ' && bytes[i] < 0x7f && bytes[i] != '\\'
+					      ? "%c"
+					      : "\\x%02x",
+				      bytes[i]);
+	}
+	if (service->parts & PART(KEY_DNS))
+		ns_name_ntop(copy, result.text, sizeof(result.text));
+	return result;
+}
+
+__u32 place_of_country(const char *code, size_t length)
+{
+	return length == 2 && isascii(code[0] | code[1]) && isalpha(code[0]) && isalpha(code[1])
+		       ? toupper(code[0]) << 8 | toupper(code[1])
+		       : NO_PLACE;
+}
+
+__u32 place_of_asn(__u32 asn)
+{
+	return asn < PUBLIC_ASNS ? asn : PUBLIC_ASNS + (asn - PRIVATE_ASNS_START) % PUBLIC_ASNS;
+}
+
+int place_parse(unsigned int parts, const char *text, __u32 *place, struct error *error)
+{
+	unsigned long asn;
+
+	if (parts & PART(KEY_COUNTRY)) {
+		*place = place_of_country(text, strlen(text));
+		return *place ? 0
+			      : fail(error, -EINVAL,
+				     "\"%s\" is not a country's two letters, such as SE", text);
+	}
+	if (!text_to_number(text + (strncasecmp(text, "AS", 2) ? 0 : 2), 1, UINT32_MAX, &asn))
+		return fail(error, -EINVAL, "\"%s\" is not an AS number, such as 64496 or AS64496",
+			    text);
+	*place = place_of_asn(asn);
+	return 0;
+}
+
+struct address_text place_text(unsigned int parts, __u32 place)
+{
+	struct address_text result = { "unknown" };
+
+	if (place != NO_PLACE && parts & PART(KEY_COUNTRY))
+		snprintf(result.text, sizeof(result.text), "%c%c", (int)place >> 8,
+			 (int)place & 0xff);
+	else if (place != NO_PLACE)
+		snprintf(result.text, sizeof(result.text), "AS%u",
+			 place < PUBLIC_ASNS ? place : place - PUBLIC_ASNS + PRIVATE_ASNS_START);
+	return result;
+}

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+#include "report/capture.h"
+
+#define bpf_insn pcap_bpf_insn /* the kernel has its own */
+#include <pcap/pcap.h>
+#undef bpf_insn
+#include <sodium.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "report/query.h"
+#include "riffle/stage/parse.h"
+
+static const struct link_type {
+	int type;
+	size_t header_bytes;
+} link_types[] = {
+	{ DLT_EN10MB, ETH_HLEN }, { DLT_LINUX_SLL, 16 }, { DLT_LINUX_SLL2, 20 }, { DLT_NULL, 4 },
+	{ DLT_LOOP, 4 },	  { DLT_RAW, 0 },	 { DLT_IPV4, 0 },	 { DLT_IPV6, 0 },
+};
+
+/* An Ethernet frame whose IP header is aligned. What the capture cut off reads as 0. */
+struct frame {
+	_Alignas(8) __u8 padding[2];
+	__u8 bytes[ETH_HLEN + 0x10000 + sizeof(struct ipv6hdr)];
+	size_t length;
+};
+
+static void copy_frame(struct frame *frame, const struct link_type *link,
+		       const struct pcap_pkthdr *header, const __u8 *bytes)
+{
+	size_t skipped = link->type == DLT_EN10MB ? 0 : link->header_bytes,
+	       start = link->type == DLT_EN10MB ? 0 : ETH_HLEN;
+
+	frame->length =
+		MIN(start + MAX(header->len, header->caplen) - skipped, sizeof(frame->bytes));
+	memset(frame->bytes, 0, frame->length);
+	memcpy(frame->bytes + start, bytes + skipped,
+	       MIN(header->caplen - skipped, frame->length - start));
+	if (start)
+		((struct ethhdr *)frame->bytes)->h_proto =
+			htons(bytes[skipped] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP);
+}
+
+/* Returns NULL for a packet that the program would not balance. */
+static char *query_of(struct frame *frame)
+{
+	struct packet packet = { .ip = frame->bytes + ETH_HLEN,
+				 .end = frame->bytes + frame->length,
+				 .frame_bytes = frame->length };
+	char hex[2 * sizeof(((struct question *)0)->payload) + 1] = "";
+	__u16 type = ntohs(ethertype_of(&packet));
+	const struct flow *flow = &packet.flow;
+	struct span_of_bytes payload;
+
+	if ((type != ETH_P_IP && type != ETH_P_IPV6) ||
+	    parse(&packet, type == ETH_P_IPV6) != CONTINUE || validate(&packet) != CONTINUE ||
+	    (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP) ||
+	    !flow->source_port || !flow->destination_port ||
+	    address_is_ipv4(&flow->source) != address_is_ipv4(&flow->destination))
+		return NULL;
+	payload = udp_payload(&packet);
+	if (flow->protocol == IPPROTO_UDP && payload.end > payload.start)
+		sodium_bin2hex(hex, sizeof(hex), frame->bytes + payload.start,
+			       MIN(payload.end - payload.start, sizeof(hex) / 2));
+	return format_text(
+		"%s %s %s%s%s", flow->protocol == IPPROTO_UDP ? "udp" : "tcp",
+		endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) }).text,
+		endpoint_text(
+			&(struct endpoint){ flow->destination, ntohs(flow->destination_port) })
+			.text,
+		*hex ? " " PAYLOAD_PREFIX : "", hex);
+}
+
+static int read_packets(pcap_t *capture, const struct link_type *link, query_handler *on_query,
+			void *context, struct error *error)
+{
+	struct frame *frame = allocate(1, sizeof(*frame));
+	struct pcap_pkthdr *header;
+	const __u8 *bytes;
+	int status, err = 0;
+
+	while (!err && (status = pcap_next_ex(capture, &header, &bytes)) == 1) {
+		char *query;
+
+		if (header->caplen <= link->header_bytes)
+			continue;
+		copy_frame(frame, link, header, bytes);
+		query = query_of(frame);
+		err = query ? on_query(context, query, error) : 0;
+		free(query);
+	}
+	free(frame);
+	return !err && status == PCAP_ERROR ? fail(error, -EINVAL, "%s", pcap_geterr(capture))
+					    : err;
+}
+
+int capture_read(const char *path, query_handler *on_query, void *context, struct error *error)
+{
+	char why[PCAP_ERRBUF_SIZE];
+	pcap_t *capture = pcap_open_offline(path, why);
+	int err;
+
+	if (!capture)
+		return fail(error, -EINVAL, "cannot read the capture %s: %s", path, why);
+	err = fail(error, -EINVAL, "its link type, %s, is not one that carries IP plainly",
+		   pcap_datalink_val_to_description_or_dlt(pcap_datalink(capture)));
+	FOR_EACH(link, link_types, ARRAY_SIZE(link_types))
+		if (link->type == pcap_datalink(capture))
+			err = read_packets(capture, link, on_query, context, error);
+	if (err)
+		error_prefix(error, "%s: ", path);
+	pcap_close(capture);
+	return err;
+}
