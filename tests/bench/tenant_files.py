@@ -6,6 +6,8 @@ from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from random import Random
 
+from country_database import write_country_database
+from datagrams import zones
 from workloads import Services
 
 PREFIX_COUNT = 100_000
@@ -41,6 +43,7 @@ def addresses(count: int) -> Iterator[str]:
 MATCHES: dict[str, Callable[[], Iterator[str]]] = {
     "ipv4-prefixes.csv": ipv4_prefixes,
     "ipv6-prefixes.csv": ipv6_prefixes,
+    "zones.csv": lambda: iter(zones()),
     "100k.csv": lambda: addresses(100_000),
     "1m.csv": lambda: addresses(1_000_000),
     "10m.csv": lambda: addresses(10_000_000),
@@ -49,6 +52,8 @@ MATCHES: dict[str, Callable[[], Iterator[str]]] = {
 
 def write_tenant_files(services: Services, directory: Path) -> None:
     """Each match is a tenant of its own."""
+    for name in {each["database"] for each in services.values() if "database" in each}:
+        write_country_database(directory / name)
     for name in {each["tenants_file"] for each in services.values() if "tenants_file" in each}:
         with (directory / name).open("w") as file:
             file.write("name,match\n")

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 """What the benchmark measures. A new scenario is a line in one of the tables at the end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
+
+from datagrams import cache_requests, dns_queries, game_moves
 
 Services = Mapping[str, Any]
 
@@ -48,6 +50,7 @@ class Workload:
     flows: int  # 0: every packet is from a new source
     openers: Sequence[bytes] = ()  # sent first on each flow
     expect: str = "tunnel"  # or "pass"
+    payloads: Callable[[], Sequence[bytes]] | None = None  # each makes a frame from the first
     in_transit: bool = False  # one backend in ten has just been drained
 
 
@@ -55,6 +58,29 @@ def connections(services: Services, address: str, port: int, flows: int, **rest:
     """ACKs on connections that a SYN has opened."""
     syn, ack = (frame(address, TCP(dport=port, flags=flag)) for flag in "SA")
     return Workload(services, [ack], flows, openers=[syn], **rest)
+
+
+def datagrams(payloads: Callable[[], Sequence[bytes]] | None, **settings: Any) -> Workload:
+    services = {"udp4": service(f"udp://{SERVICE_IPV4}:53", **settings)}
+    return Workload(services, [frame(SERVICE_IPV4, UDP(dport=53))], 100_000, payloads=payloads)
+
+
+def frames_of(workload: Workload) -> Sequence[bytes]:
+    """Lengths are patched in, since scapy would take a minute."""
+    if not workload.payloads:
+        return workload.frames
+    head = workload.frames[0]
+    return [
+        (
+            head[:16]
+            + (28 + len(each)).to_bytes(2)
+            + head[18:38]
+            + (8 + len(each)).to_bytes(2)
+            + bytes(2)
+            + each
+        ).ljust(64, b"\0")
+        for each in workload.payloads()
+    ]
 
 
 WEB = f"tcp://{SERVICE_IPV4}:80"
@@ -87,6 +113,15 @@ PACKET_WORKLOADS = {
     **FORWARDING,
     **{f"{name}-transit": replace(each, in_transit=True) for name, each in FORWARDING.items()},
     "other4": connections(DEFAULT, "192.0.2.1", 22, 1_000, expect="pass"),
+    "dns-2k": datagrams(lambda: dns_queries(2_000), key="dns", tenants_file="zones.csv"),
+    "dns-60k": datagrams(lambda: dns_queries(60_000), key="dns", tenants_file="zones.csv"),
+    "dns-unlisted": datagrams(lambda: dns_queries(60_000), key="dns"),
+    "memcached": datagrams(cache_requests, key="memcached", shard_size=1),
+    "payload": datagrams(game_moves, key={"payload": {"offset": 4, "length": 8}}),
+    "country": datagrams(None, key="country", database="countries.mmdb"),
+    "country-dns": datagrams(
+        lambda: dns_queries(2_000), key=["country", "dns"], database="countries.mmdb"
+    ),
     "listed4-1k": connections(PREFIXES, SERVICE_IPV4, 80, 1_000),
     "listed6-1k": connections(PREFIXES, SERVICE_IPV6, 80, 1_000),
     "listed4-1m": connections(PREFIXES, SERVICE_IPV4, 80, 1_000_000),
