@@ -18,9 +18,9 @@ backend_of_datagram(struct packet *packet, const struct service *service, __u64 
 
 	if (unlikely(service->parts & ~CONTENT_PARTS))
 		identify_flow(service, &packet->flow, hash, &tenant);
-	find_datagram_shard(service,
+	find_datagram_shard(packet->context, service,
 			    (struct text){ frame_start(packet->context), frame_end(packet->context),
-					   payload.start, payload.end },
+					   payload.start, payload.end, .is_hasty = true },
 			    &tenant);
 	packet->backend = preferred_member(service->layouts, tenant.shard, hash);
 	backend = LOOKUP(backends, packet->backend);

@@ -29,19 +29,25 @@ const volatile struct program_settings settings SEC(".rodata.config");
 TABLES(X)
 #undef X
 
-/* The barriers keep the checked register as the one used. */
+/*
+ * In assembly, since the compiler may check one copy of the index and use another, which 6.1's
+ * verifier cannot follow. The jump counts the address as two instructions.
+ */
 #define LOOKUP(table, index) \
 	({ \
-		typeof(*(table)) *entry_ = NULL; \
+		typeof(*(table)) *entry_; \
 		__u64 index_ = (index); \
 \
-		asm("" : "+r"(index_)); \
-		if (likely(index_ < settings.size.table)) { \
-			entry_ = ADDRESS_OF(table, typeof(*(table))); \
-			entry_ += index_; \
-			asm("" : "+r"(entry_)); \
-			__builtin_assume(entry_); \
-		} \
+		asm volatile( \
+			"%[entry] = 0\n" \
+			"if %[at] >= %[count] goto +4\n" \
+			"%[at] <<= %[shift]\n" \
+			"%[entry] = " #table " ll\n" \
+			"%[entry] += %[at]\n" \
+			: [entry] "=&r"(entry_), [at] "+r"(index_) \
+			: [count] "r"((__u64)settings.size.table), [shift] "i"(__builtin_ctz( \
+									   sizeof(*(table))))); \
+		_Static_assert(__builtin_popcount(sizeof(*(table))) == 1, "found by a shift"); \
 		entry_; \
 	})
 

@@ -82,9 +82,8 @@ struct program_settings {
 	bool has_directories;
 	bool has_peers;
 	__u32 max_pins;
-	__u16 keys;	 /* the parts of every service's key */
-	__u8 name_depth; /* the most labels that a zone or a registrable domain has */
-	__u8 padding;
+	__u16 keys; /* the parts of every service's key */
+	__u16 padding;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;

@@ -13,7 +13,8 @@
 enum {
 	FRAME_OFFSET_MASK = 0x3fff,
 	TEXT_BUFFER_BYTES = 512,
-	TEXT_WORDS_MAX = 32
+	TEXT_WORDS_MAX = 32,
+	HASTY_WORDS_MAX = 10
 };
 
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
@@ -24,7 +25,14 @@ struct text {
 	const __u8 *limit; /* of the frame */
 	__u32 start, end;
 	bool is_buffer; /* a constant: `base` has TEXT_BUFFER_BYTES and 8 more */
+	bool is_hasty;	/* a constant: rare forms count as unreadable, and so go to the careful lane
+			 */
 };
+
+static __always_inline __u32 words_max(struct text text)
+{
+	return text.is_hasty ? HASTY_WORDS_MAX : TEXT_WORDS_MAX;
+}
 
 static __always_inline struct text text_part(struct text text, __u32 start, __u32 end)
 {
@@ -78,11 +86,11 @@ static __always_inline __u64 to_lower_case(__u64 word)
 	return word | (capitals & EACH_BYTE(0x80)) >> 2;
 }
 
-/* For a text of 1 to 8 * `words_max` bytes. */
-static __always_inline __u64 hash_text(__u64 hash, struct text text, const __u32 words_max,
+/* For a text of 1 to 8 * `most_words` bytes. */
+static __always_inline __u64 hash_text(__u64 hash, struct text text, const __u32 most_words,
 				       const bool folds_case)
 {
-	for (__u32 words = 0; words < words_max; words++, text.end -= 8) {
+	for (__u32 words = 0; words < most_words; words++, text.end -= 8) {
 		__u64 word = word_before(text, text.end);
 		__u32 left = opaque(text.end - text.start);
 
@@ -114,5 +122,5 @@ static __always_inline __u64 hash_label(__u64 parent, struct text label)
 
 static __always_inline __u64 hash_bytes(__u64 seed, struct text bytes)
 {
-	return hash_text(hash_mix(seed, bytes.end - bytes.start), bytes, TEXT_WORDS_MAX, false);
+	return hash_text(hash_mix(seed, bytes.end - bytes.start), bytes, words_max(bytes), false);
 }

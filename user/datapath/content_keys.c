@@ -22,9 +22,9 @@ static void set_payload(struct service *service, const struct payload_key *paylo
 						   << (56 - back % 8 * 8);
 }
 
-/* Each zone above it gets an entry too, which says that the search goes on. Returns its depth. */
-static size_t add_zone(const struct tables *tables, struct entries *entries, struct text zone,
-		       struct name_entry entry)
+/* Each zone above it gets an entry too, which says that the search goes on. */
+static void add_zone(const struct tables *tables, struct entries *entries, struct text zone,
+		     struct name_entry entry)
 {
 	__u32 starts[LABELS_MAX], depth = 0;
 
@@ -39,23 +39,19 @@ static size_t add_zone(const struct tables *tables, struct entries *entries, str
 	}
 	if (!depth && entry.shard_size)
 		entries->root = entry;
-	return depth;
 }
 
-static void add_match(struct tables *tables, const struct service *service, struct entries *entries,
-		      const struct name_match *match, struct name_entry entry)
+static void add_match(const struct tables *tables, const struct service *service,
+		      struct entries *entries, const struct name_match *match,
+		      struct name_entry entry)
 {
 	__u8 padded[16 + NAME_SIZE] = { 0 };
-	size_t depth;
 
 	memcpy(padded + 16, match->bytes, match->length);
 	if (service->parts & PART(KEY_DNS)) {
-		depth = add_zone(
-			tables, entries,
-			(struct text){ padded, padded + sizeof(padded), 16, 16 + match->length },
-			entry);
-		/* A wildcard makes a suffix of the next label, and a tenant of the one after. */
-		tables->settings.name_depth = MAX(tables->settings.name_depth, depth + 2);
+		add_zone(tables, entries,
+			 (struct text){ padded, padded + sizeof(padded), 16, 16 + match->length },
+			 entry);
 	} else {
 		entry.hash = decide_key_hash(tables, service, padded + 16, match->length);
 		*APPEND(entries->all, entries->count) = entry;

@@ -36,22 +36,22 @@ static __always_inline bool read_payload_key(const struct service *service, stru
 	return true;
 }
 
-static __always_inline bool read_content(const struct service *service, struct text payload,
-					 struct tenant *tenant)
+static __always_inline bool read_content(FRAME *frame, const struct service *service,
+					 struct text payload, struct tenant *tenant)
 {
 	if (settings.keys & service->parts & PART(KEY_DNS))
-		return read_dns_key(service, payload, tenant);
+		return read_dns_key(frame, service, payload, tenant);
 	if (settings.keys & service->parts & PART(KEY_MEMCACHED))
 		return read_memcached_key(service, payload, tenant);
 	return settings.keys & PART(KEY_PAYLOAD) && read_payload_key(service, payload, tenant);
 }
 
 /* `tenant` comes with the hash of the key's other parts. Returns false if the service drops it. */
-static __always_inline bool find_datagram_shard(const struct service *service, struct text payload,
-						struct tenant *tenant)
+static __always_inline bool find_datagram_shard(FRAME *frame, const struct service *service,
+						struct text payload, struct tenant *tenant)
 {
 	__u64 other_parts = tenant->hash;
-	tenant->keyless = !read_content(service, payload, tenant);
+	tenant->keyless = !read_content(frame, service, payload, tenant);
 	tenant->hash = tenant->keyless
 			       ? 0
 			       : hash_finish(tenant->hash ^ other_parts, settings.tenant_key.last);
@@ -65,8 +65,8 @@ SLOW_PATH int identify_datagram(FRAME *frame, __u32 service_id, __u32 start, __u
 
 	return service && tenant &&
 	       find_datagram_shard(
-		       service, (struct text){ frame_start(frame), frame_end(frame), start, end },
-		       tenant);
+		       frame, service,
+		       (struct text){ frame_start(frame), frame_end(frame), start, end }, tenant);
 }
 
 SLOW_PATH __u32 pick_for_datagram(__u32 service_id, const struct tenant *tenant, __u64 hash_of_flow)

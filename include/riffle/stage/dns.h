@@ -11,8 +11,8 @@ enum {
 };
 
 /* A first name has nothing before it to point to, so a compressed one is unreadable. */
-static __always_inline bool read_dns_key(const struct service *service, struct text message,
-					 struct tenant *tenant)
+static __always_inline bool read_dns_key(FRAME *frame, const struct service *service,
+					 struct text message, struct tenant *tenant)
 {
 	struct text name = text_part(message, message.start + DNS_HEADER_BYTES,
 				     message.end - DNS_TYPE_AND_CLASS_BYTES);
@@ -23,8 +23,5 @@ static __always_inline bool read_dns_key(const struct service *service, struct t
 		     !(word_before(message, message.start + DNS_QUESTION_COUNT_END) >> 48)))
 		return false;
 	name.end = find_labels(name, scratch, &count);
-	if (unlikely(!name.end))
-		return false;
-	find_zone(service, name, scratch, count, tenant);
-	return true;
+	return likely(name.end) && find_zone(frame, service, name, scratch, count, tenant);
 }

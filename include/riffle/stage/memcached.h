@@ -58,7 +58,8 @@ static __always_inline enum request_form form_of(__u64 command)
 
 static __always_inline __u32 skip_spaces(struct text text, __u32 at)
 {
-	for (__u32 words = 0; words < SPACES_WORDS_MAX && unlikely(byte_at(text, at) == ' ');
+	for (__u32 words = 0;
+	     words < (text.is_hasty ? 1 : SPACES_WORDS_MAX) && unlikely(byte_at(text, at) == ' ');
 	     words++) {
 		__u64 others = word_at(text, at) ^ EACH_BYTE(' ');
 
@@ -72,7 +73,7 @@ static __always_inline __u32 skip_spaces(struct text text, __u32 at)
 /* Where the word at `at` ends, or else the text's end. Notes whether it may have a brace. */
 static __always_inline __u32 end_of_word(struct text text, __u32 at, __u64 *braces)
 {
-	for (__u32 words = 0; words < TEXT_WORDS_MAX && at < text.end;
+	for (__u32 words = 0; words < words_max(text) && at < text.end;
 	     words++, at = FORGET(at + 8)) {
 		__u64 word = word_at(text, at),
 		      ends = flag_first(word, ' ') | flag_first(word, '\n');
@@ -88,7 +89,7 @@ static __always_inline __u32 end_of_word(struct text text, __u32 at, __u64 *brac
 
 static __always_inline __u32 find_byte(struct text text, __u8 byte)
 {
-	for (__u32 words = 0; words < TEXT_WORDS_MAX && text.start < text.end;
+	for (__u32 words = 0; words < words_max(text) && text.start < text.end;
 	     words++, text.start = FORGET(text.start + 8)) {
 		__u64 found = flag_first(word_at(text, text.start), byte);
 
@@ -110,7 +111,8 @@ static __always_inline struct text tag_or_whole(struct text key)
 static __always_inline bool take_key(const struct service *service, struct text key,
 				     bool may_have_tag, struct tenant *tenant)
 {
-	if (unlikely(key.end - key.start - 1 >= MEMCACHED_KEY_BYTES_MAX))
+	if (unlikely(key.end - key.start - 1 >=
+		     (key.is_hasty ? 8 * HASTY_WORDS_MAX : MEMCACHED_KEY_BYTES_MAX)))
 		return false;
 	if (may_have_tag)
 		key = tag_or_whole(key);
@@ -126,7 +128,7 @@ static __always_inline bool take_key(const struct service *service, struct text 
  * letter. */
 static __always_inline bool says_base64(struct text rest)
 {
-	for (__u32 words = 0; words < TEXT_WORDS_MAX && rest.start < rest.end;
+	for (__u32 words = 0; words < words_max(rest) && rest.start < rest.end;
 	     words++, rest.start = FORGET(rest.start + 7)) {
 		__u64 word = word_at(rest, rest.start), ends = flag_first(word, '\n');
 		__u64 flags = flag_first((word ^ EACH_BYTE(' ')) | (word >> 8 ^ EACH_BYTE('b')), 0);
@@ -134,7 +136,7 @@ static __always_inline bool says_base64(struct text rest)
 		if (flags | ends)
 			return flags & ((ends & -ends) - 1);
 	}
-	return false;
+	return rest.is_hasty;
 }
 
 /* 64 for padding and for anything else. A function of its own spares 6.1's verifier its branches.
@@ -205,7 +207,8 @@ static __always_inline bool read_memcached_key(const struct service *service, st
 		if (unlikely(end >= request.end))
 			return false;
 		if (form == FORM_META && says_base64(text_part(request, end, request.end)))
-			return take_base64_key(service, text_part(request, at, end), tenant);
+			return !request.is_hasty &&
+			       take_base64_key(service, text_part(request, at, end), tenant);
 	}
 	return take_key(service, text_part(request, FORGET(at), FORGET(end)), braces, tenant);
 }

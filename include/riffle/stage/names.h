@@ -7,7 +7,9 @@
 
 enum {
 	LABEL_BYTES_MAX = 63,
-	NAME_BYTES_MAX = 255
+	NAME_BYTES_MAX = 255,
+	HASTY_LABELS_MAX = 12,
+	HASTY_DEPTH_MAX = 5
 };
 
 static __always_inline const struct name_entry *find_name(const struct service *service, __u64 hash)
@@ -36,7 +38,7 @@ static __always_inline __u32 find_labels(struct text name, struct scratch *scrat
 {
 	__u32 at = 0;
 
-	for (__u32 label = 0; label < LABELS_MAX; label++) {
+	for (__u32 label = 0; label < (name.is_hasty ? HASTY_LABELS_MAX : LABELS_MAX); label++) {
 		__u32 length = byte_at(name, name.start + at);
 
 		if (!length) {
@@ -51,44 +53,72 @@ static __always_inline __u32 find_labels(struct text name, struct scratch *scrat
 	return 0;
 }
 
-/*
- * Goes down from the root for as long as the table knows of longer names. The tenant is the last
- * listed zone on the way, or else the label after the last public suffix.
- */
-static __always_inline void find_zone(const struct service *service, struct text name,
+/* A search from the root down, one label at a time. */
+struct descent {
+	__u64 hash;
+	__u32 end;   /* of the next label */
+	__u32 above; /* the flags of the name so far; 0 when nothing below it can matter */
+};
+
+/* The tenant is the last listed zone on the way, or else the label after the last public suffix. */
+static __always_inline void descend(const struct service *service, struct text label,
+				    struct descent *descent, struct tenant *tenant)
+{
+	const struct name_entry *entry = NULL;
+	__u32 above = descent->above, flags = 0;
+	bool is_tenant;
+
+	descent->hash = hash_label(descent->hash, label);
+	if (above & NAME_HAS_CHILDREN && (entry = find_name(service, descent->hash)))
+		flags = entry->flags;
+	if (above & NAME_HAS_WILDCARD && !(flags & NAME_IS_EXCEPTION))
+		flags |= NAME_IS_SUFFIX;
+	is_tenant = !tenant->shard.size && (above | flags) & NAME_IS_SUFFIX;
+	if (entry && entry->shard_size)
+		take_shard(tenant, entry);
+	if (is_tenant || (entry && entry->shard_size) ||
+	    (!tenant->shard.size && above & NAME_HAS_WILDCARD)) {
+		tenant->hash = descent->hash;
+		tenant->key_start = label.start;
+	}
+	descent->end = label.start;
+	descent->above = FORGET(flags & ~NAME_IS_EXCEPTION);
+}
+
+/* A function of its own, since 6.1's verifier could not walk it for each of 127 labels. */
+SLOW_PATH int descend_in_frame(FRAME *frame, const struct service *service, __u32 start,
+			       struct descent *descent, struct tenant *tenant)
+{
+	if (service && descent && tenant)
+		descend(service,
+			(struct text){ frame_start(frame), frame_end(frame), start, descent->end },
+			descent, tenant);
+	return 0;
+}
+
+/* Returns false if it is hasty, and the name is too deep for that. */
+static __always_inline bool find_zone(FRAME *frame, const struct service *service, struct text name,
 				      const struct scratch *scratch, __u32 count,
 				      struct tenant *tenant)
 {
-	__u32 above = NAME_HAS_CHILDREN | NAME_HAS_WILDCARD;
-	__u64 hash = settings.tenant_key.first;
+	struct descent descent = { settings.tenant_key.first, name.end,
+				   NAME_HAS_CHILDREN | NAME_HAS_WILDCARD };
 
 	take_shard(tenant, LOOKUP(names, service->names_start));
-	tenant->hash = hash;
+	tenant->hash = descent.hash;
 	tenant->key_start = tenant->key_end = name.end;
-	for (__u32 depth = 1; depth <= settings.name_depth && depth <= FORGET(count) && above;
-	     depth++) {
+	for (__u32 depth = 1; depth <= FORGET(count) && descent.above; depth++) {
 		__u32 start = FORGET(name.start +
 				     scratch->label_starts[opaque(count - depth) % LABELS_MAX]);
-		const struct name_entry *entry = NULL;
-		__u32 flags = 0;
 
-		hash = hash_label(hash, text_part(name, start, name.end));
-		name.end = start;
-		if (above & NAME_HAS_CHILDREN && (entry = find_name(service, hash)))
-			flags = entry->flags;
-		if (above & NAME_HAS_WILDCARD && !(flags & NAME_IS_EXCEPTION))
-			flags |= NAME_IS_SUFFIX;
-		if (entry && entry->shard_size)
-			take_shard(tenant, entry);
-		else if (tenant->shard.size ||
-			 !((above | flags) & NAME_IS_SUFFIX || above & NAME_HAS_WILDCARD))
-			start = 0;
-		if (start) {
-			tenant->hash = hash;
-			tenant->key_start = start;
-		}
-		above = FORGET(flags & ~NAME_IS_EXCEPTION);
+		if (depth > (name.is_hasty ? HASTY_DEPTH_MAX : LABELS_MAX))
+			return false;
+		if (name.is_hasty)
+			descend(service, text_part(name, start, descent.end), &descent, tenant);
+		else
+			descend_in_frame(frame, service, start, &descent, tenant);
 	}
+	return true;
 }
 
 /* For keys that match whole or not at all. */
