@@ -22,7 +22,7 @@ backend_of_datagram(struct packet *packet, const struct service *service, __u64 
 			    (struct text){ frame_start(packet->context), frame_end(packet->context),
 					   payload.start, payload.end, .is_hasty = true },
 			    &tenant);
-	packet->backend = preferred_member(service->layouts, tenant.shard, hash);
+	packet->backend = preferred_of_tenant(service->layouts, &tenant, hash);
 	backend = LOOKUP(backends, packet->backend);
 	return likely(backend && !tenant.keyless &&
 		      backend->serving >> (phase_of(service).next_view % VIEWS) & 1)

@@ -18,6 +18,7 @@ struct tenant {
 	bool key_is_decoded;	  /* then they are in the scratch text */
 	bool keyless;
 	__u16 padding;
+	__u32 members; /* as in its name's entry */
 };
 
 /* One CPU's room for what does not fit the stack. */

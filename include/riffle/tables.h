@@ -251,6 +251,7 @@ enum name_flags {
 	NAME_IS_SUFFIX = 2,    /* by the public suffix list */
 	NAME_HAS_WILDCARD = 4, /* its children are suffixes... */
 	NAME_IS_EXCEPTION = 8, /* ...except these */
+	NAME_FLAGS = 15,
 };
 
 /*
@@ -258,10 +259,11 @@ enum name_flags {
  * each entry is within NAME_PROBES after its place. An empty entry has the highest hash.
  */
 struct name_entry {
-	__u64 hash;
+	__u64 hash;	      /* but its lowest bits are the flags */
 	__u32 shard_size : 7; /* 0 if it is not listed */
 	__u32 target : TARGET_BITS;
-	__u32 flags;
+	__u32 members; /* a copy of a small shard, lowest byte first, which saves a cache miss; or 0
+			*/
 };
 _Static_assert(sizeof(struct name_entry) == 16, "part of the map format");
 

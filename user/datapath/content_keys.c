@@ -22,20 +22,25 @@ static void set_payload(struct service *service, const struct payload_key *paylo
 						   << (56 - back % 8 * 8);
 }
 
+/* `entry` comes with only its flags in `hash`. */
+static void add_entry(struct entries *entries, __u64 hash, struct name_entry entry)
+{
+	entry.hash |= hash & ~(__u64)NAME_FLAGS;
+	*APPEND(entries->all, entries->count) = entry;
+}
+
 /* Each zone above it gets an entry too, which says that the search goes on. */
 static void add_zone(const struct tables *tables, struct entries *entries, struct text zone,
 		     struct name_entry entry)
 {
 	__u32 starts[LABELS_MAX], depth = 0;
+	__u64 hash = tables->settings.tenant_key.first;
 
 	for (__u32 at = zone.start; at < zone.end; at += 1 + zone.base[at])
 		starts[depth++] = at;
-	entry.hash = tables->settings.tenant_key.first;
 	for (__u32 label = depth; label--; zone.end = starts[label]) {
-		entry.hash = hash_label(entry.hash, text_part(zone, starts[label], zone.end));
-		*APPEND(entries->all, entries->count) =
-			label ? (struct name_entry){ entry.hash, .flags = NAME_HAS_CHILDREN }
-			      : entry;
+		hash = hash_label(hash, text_part(zone, starts[label], zone.end));
+		add_entry(entries, hash, label ? (struct name_entry){ NAME_HAS_CHILDREN } : entry);
 	}
 	if (!depth && entry.shard_size)
 		entries->root = entry;
@@ -53,8 +58,8 @@ static void add_match(const struct tables *tables, const struct service *service
 			 (struct text){ padded, padded + sizeof(padded), 16, 16 + match->length },
 			 entry);
 	} else {
-		entry.hash = decide_key_hash(tables, service, padded + 16, match->length);
-		*APPEND(entries->all, entries->count) = entry;
+		add_entry(entries, decide_key_hash(tables, service, padded + 16, match->length),
+			  entry);
 	}
 }
 
@@ -70,15 +75,15 @@ static void merge_equals(struct entries *entries)
 	sort_array(entries->all, entries->count, sizeof(*entries->all), compare_hashes);
 	FOR_EACH(entry, entries->all, entries->count) {
 		struct name_entry *last = &entries->all[kept ? kept - 1 : 0];
-		__u32 flags = last->flags | entry->flags;
+		__u64 hash = last->hash | entry->hash;
 
-		if (!kept || last->hash != entry->hash) {
+		if (!kept || (last->hash ^ entry->hash) > NAME_FLAGS) {
 			entries->all[kept++] = *entry;
 			continue;
 		}
 		if (entry->shard_size)
 			*last = *entry;
-		last->flags = flags;
+		last->hash = hash;
 	}
 	entries->count = kept;
 }
@@ -125,11 +130,16 @@ void content_keys_add(struct tables *tables, struct service *service,
 	if (!config->name_count)
 		return;
 	FOR_EACH(match, config->names, config->name_count) {
-		struct name_entry entry = { .flags = match->flags };
+		struct name_entry entry = { match->flags };
 
 		if (match->tenant != NO_TENANT) {
 			entry.shard_size = config->tenants[match->tenant].shard_size;
 			entry.target = plan->starts[match->tenant];
+			for (int i = 0;
+			     !service->layouts->wide && entry.shard_size <= sizeof(entry.members) &&
+			     i < entry.shard_size;
+			     i++)
+				entry.members |= (__u32)plan->members[entry.target + i] << 8 * i;
 		}
 		add_match(tables, service, &entries, match, entry);
 	}

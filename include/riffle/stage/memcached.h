@@ -201,7 +201,7 @@ static __always_inline bool read_memcached_key(const struct service *service, st
 		if (unlikely(form == FORM_NO_KEY))
 			return false;
 		at = skip_spaces(request, FORGET(at + end + 1));
-		if (unlikely(form == FORM_KEY_SECOND))
+		if (unlikely(form == FORM_KEY_SECOND) && byte_at(request, at) != ' ')
 			at = skip_spaces(request, end_of_word(request, at, &braces));
 		end = end_of_word(request, at, &braces);
 		if (unlikely(end >= request.end))

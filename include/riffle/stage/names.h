@@ -19,9 +19,9 @@ static __always_inline const struct name_entry *find_name(const struct service *
 	for (__u32 probe = 0; probe < NAME_PROBES; probe++) {
 		const struct name_entry *name = LOOKUP(names, place + probe);
 
-		if (unlikely(!name) || name->hash > hash)
+		if (unlikely(!name) || name->hash > (hash | NAME_FLAGS))
 			break;
-		if (name->hash == hash)
+		if (name->hash >= (hash & ~(__u64)NAME_FLAGS))
 			return name;
 	}
 	return NULL;
@@ -29,8 +29,10 @@ static __always_inline const struct name_entry *find_name(const struct service *
 
 static __always_inline void take_shard(struct tenant *tenant, const struct name_entry *name)
 {
-	if (name)
+	if (name) {
 		tenant->shard = (struct shard){ name->target, name->shard_size };
+		tenant->members = name->members;
+	}
 }
 
 /* Notes where each label starts. Returns where the name's closing 0 is, or 0 if it is no name. */
@@ -70,7 +72,7 @@ static __always_inline void descend(const struct service *service, struct text l
 
 	descent->hash = hash_label(descent->hash, label);
 	if (above & NAME_HAS_CHILDREN && (entry = find_name(service, descent->hash)))
-		flags = entry->flags;
+		flags = entry->hash & NAME_FLAGS;
 	if (above & NAME_HAS_WILDCARD && !(flags & NAME_IS_EXCEPTION))
 		flags |= NAME_IS_SUFFIX;
 	is_tenant = !tenant->shard.size && (above | flags) & NAME_IS_SUFFIX;

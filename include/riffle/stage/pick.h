@@ -23,11 +23,17 @@ union criteria {
 	__u32 word;
 };
 
+static __always_inline __u32 slot_of_member(const struct layout *layout, __u32 index)
+{
+	const __u16 *slot = LOOKUP(slots, layout->slots_start + index);
+
+	return likely(slot) ? *slot : NO_BACKEND;
+}
+
 static __always_inline __u32 member_at(const struct layout *layout, struct shard shard,
 				       __u32 position)
 {
 	const __u8 *low, *high;
-	const __u16 *slot;
 	__u32 index;
 
 	if (likely(!layout->wide)) {
@@ -42,18 +48,32 @@ static __always_inline __u32 member_at(const struct layout *layout, struct shard
 			return NO_BACKEND;
 		index = *high << 8 | *low;
 	}
-	slot = LOOKUP(slots, layout->slots_start + index);
-	return likely(slot) ? *slot : NO_BACKEND;
+	return slot_of_member(layout, index);
+}
+
+static __always_inline __u32 preferred_position(struct shard shard, __u64 hash_of_flow)
+{
+	const struct positions *table = LOOKUP(positions, shard.size - 1);
+
+	return likely(table) ? table->position[hash_of_flow >> (64 - POSITION_BITS)] : 0;
 }
 
 static __always_inline __u32 preferred_member(const struct layout *layout, struct shard shard,
 					      __u64 hash_of_flow)
 {
-	const struct positions *table = LOOKUP(positions, shard.size - 1);
+	return likely(shard.size)
+		       ? member_at(layout, shard, preferred_position(shard, hash_of_flow))
+		       : NO_BACKEND;
+}
 
-	if (unlikely(!table))
-		return NO_BACKEND;
-	return member_at(layout, shard, table->position[hash_of_flow >> (64 - POSITION_BITS)]);
+static __always_inline __u32 preferred_of_tenant(const struct layout *layout,
+						 const struct tenant *tenant, __u64 hash_of_flow)
+{
+	if (!tenant->members)
+		return preferred_member(layout, tenant->shard, hash_of_flow);
+	return slot_of_member(layout,
+			      (__u8)(tenant->members >>
+				     (8 * preferred_position(tenant->shard, hash_of_flow) & 31)));
 }
 
 static __always_inline bool will_do(__u32 slot, union criteria criteria)
