@@ -25,8 +25,7 @@ struct text {
 	const __u8 *limit; /* of the frame */
 	__u32 start, end;
 	bool is_buffer; /* a constant: `base` has TEXT_BUFFER_BYTES and 8 more */
-	bool is_hasty;	/* a constant: rare forms count as unreadable, and so go to the careful lane
-			 */
+	bool is_hasty;	/* a constant: rare forms count as unreadable, for the careful lane */
 };
 
 static __always_inline __u32 words_max(struct text text)
@@ -86,6 +85,16 @@ static __always_inline __u64 to_lower_case(__u64 word)
 	return word | (capitals & EACH_BYTE(0x80)) >> 2;
 }
 
+/*
+ * Goes between two words. After one round, a change in a word's last byte has reached only two
+ * bytes of the hash, and the next word could undo it: keys that differ in three places would be one
+ * tenant.
+ */
+static __always_inline __u64 hash_stir(__u64 hash)
+{
+	return hash_mix(hash, 0);
+}
+
 /* For a text of 1 to 8 * `most_words` bytes. */
 static __always_inline __u64 hash_text(__u64 hash, struct text text, const __u32 most_words,
 				       const bool folds_case)
@@ -98,14 +107,15 @@ static __always_inline __u64 hash_text(__u64 hash, struct text text, const __u32
 			word = to_lower_case(word);
 		if (left <= 8)
 			return hash_mix(hash, word >> (8 * (8 - left) & 63));
-		hash = hash_mix(hash, word);
+		hash = hash_stir(hash_mix(hash, word));
 	}
 	return hash;
 }
 
 /*
  * One label of a name in wire form, with its length byte, given the hash of its parent. The first
- * two words are taken with no branch on the length, which the CPU would often guess wrong.
+ * two words are taken with no branch on the length, which the CPU would often guess wrong. They
+ * need no stirring while the earlier one is not full.
  */
 static __always_inline __u64 hash_label(__u64 parent, struct text label)
 {
@@ -114,7 +124,7 @@ static __always_inline __u64 hash_label(__u64 parent, struct text label)
 	      is_long = all_ones_if_negative(surplus_bits);
 	__u64 earlier = to_lower_case(word_before(label, label.end - 8));
 
-	if (unlikely(surplus_bits < -64))
+	if (unlikely(surplus_bits <= -64))
 		return hash_text(parent, label, 8, true);
 	return hash_mix(parent ^ hash_mix(parent, (earlier >> (surplus_bits & 63) & is_long)),
 			last >> (surplus_bits & ~is_long & 63));

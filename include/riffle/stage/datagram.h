@@ -17,7 +17,7 @@ static __always_inline __u64 hash_payload(const struct service *service, struct 
 
 	for (__u32 word = 0; word < PAYLOAD_BYTES_MAX / 8 && 8 * word < service->payload_length;
 	     word++)
-		hash = hash_mix(hash,
+		hash = hash_mix(word ? hash_stir(hash) : hash,
 				word_before(key, key.end - 8 * word) & service->payload_mask[word]);
 	return hash;
 }

@@ -11,13 +11,15 @@ enum {
 	BINARY_REQUEST = 0x80,
 	BINARY_HEADER_BYTES = 24,
 	SPACES_WORDS_MAX = 4,
+	BASE64_PADDING = 64,
+	BASE64_INVALID,
 };
 
-/* Commands as little-endian words. */
-#define LETTERS(a, b, c, d, e, f, g, ...) \
+/* Commands, with the space that ends them, as little-endian words. */
+#define LETTERS(a, b, c, d, e, f, g, h, ...) \
 	((__u64)(a) | (__u64)(b) << 8 | (__u64)(c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 | \
-	 (__u64)(f) << 40 | (__u64)(g) << 48)
-#define COMMAND(...) LETTERS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+	 (__u64)(f) << 40 | (__u64)(g) << 48 | (__u64)(h) << 56)
+#define COMMAND(...) LETTERS(__VA_ARGS__, ' ', 0, 0, 0, 0, 0, 0)
 
 enum request_form {
 	FORM_NO_KEY,
@@ -124,9 +126,14 @@ static __always_inline bool take_key(const struct service *service, struct text 
 	return true;
 }
 
-/* Whether the rest of a meta command's line has the flag `b`. No other flag starts with that
- * letter. */
-static __always_inline bool says_base64(struct text rest)
+enum key_encoding {
+	ENCODING_UNKNOWN,
+	ENCODING_PLAIN,
+	ENCODING_BASE64
+};
+
+/* Looks in the rest of a meta command's line for the flag `b`. No other starts with that letter. */
+static __always_inline enum key_encoding encoding_of(struct text rest)
 {
 	for (__u32 words = 0; words < words_max(rest) && rest.start < rest.end;
 	     words++, rest.start = FORGET(rest.start + 7)) {
@@ -134,13 +141,12 @@ static __always_inline bool says_base64(struct text rest)
 		__u64 flags = flag_first((word ^ EACH_BYTE(' ')) | (word >> 8 ^ EACH_BYTE('b')), 0);
 
 		if (flags | ends)
-			return flags & ((ends & -ends) - 1);
+			return flags & ((ends & -ends) - 1) ? ENCODING_BASE64 : ENCODING_PLAIN;
 	}
-	return rest.is_hasty;
+	return ENCODING_UNKNOWN;
 }
 
-/* 64 for padding and for anything else. A function of its own spares 6.1's verifier its branches.
- */
+/* A function of its own spares 6.1's verifier its branches. */
 SLOW_PATH __u32 base64_digit(__u32 letter)
 {
 	if (letter - 'A' < 26)
@@ -149,7 +155,9 @@ SLOW_PATH __u32 base64_digit(__u32 letter)
 		return letter - 'a' + 26;
 	if (letter - '0' < 10)
 		return letter - '0' + 52;
-	return letter == '+' ? 62 : letter == '/' ? 63 : 64;
+	if (letter == '=')
+		return BASE64_PADDING;
+	return letter == '+' ? 62 : letter == '/' ? 63 : BASE64_INVALID;
 }
 
 /* memcached decodes such a key, so it is the same item as the plain one. */
@@ -166,8 +174,10 @@ static __always_inline bool take_base64_key(const struct service *service, struc
 	     letters++) {
 		__u32 digit = base64_digit(byte_at(encoded, FORGET(encoded.start + letters)));
 
-		if (digit >= 64)
+		if (digit == BASE64_PADDING)
 			break;
+		if (digit > BASE64_PADDING)
+			return false;
 		bits = bits << 6 | digit;
 		if (letters % 4)
 			scratch->text[8 + letters * 6 / 8] = bits >> (6 - 2 * (letters % 4));
@@ -181,7 +191,8 @@ static __always_inline bool read_memcached_key(const struct service *service, st
 					       struct tenant *tenant)
 {
 	__u32 at = request.start + MEMCACHED_FRAME_BYTES, end;
-	__u64 word = word_at(request, at), braces = 0;
+	__u64 word = word_at(request, at), braces = 0, spaces;
+	enum key_encoding encoding;
 	enum request_form form;
 
 	/* Only a request's first datagram starts with a command. */
@@ -196,18 +207,20 @@ static __always_inline bool read_memcached_key(const struct service *service, st
 	} else {
 		at = skip_spaces(request, at);
 		word = word_at(request, at);
-		end = first_flagged(flag_first(word, ' '));
-		form = form_of(word & ((1ULL << (8 * end & 63)) - 1));
+		spaces = flag_first(word, ' ');
+		form = form_of(word & (spaces ^ (spaces - 1)));
 		if (unlikely(form == FORM_NO_KEY))
 			return false;
-		at = skip_spaces(request, FORGET(at + end + 1));
+		at = skip_spaces(request, FORGET(at + first_flagged(spaces) + 1));
 		if (unlikely(form == FORM_KEY_SECOND) && byte_at(request, at) != ' ')
 			at = skip_spaces(request, end_of_word(request, at, &braces));
 		end = end_of_word(request, at, &braces);
 		if (unlikely(end >= request.end))
 			return false;
-		if (form == FORM_META && says_base64(text_part(request, end, request.end)))
-			return !request.is_hasty &&
+		encoding = form == FORM_META ? encoding_of(text_part(request, end, request.end))
+					     : ENCODING_PLAIN;
+		if (encoding != ENCODING_PLAIN)
+			return !request.is_hasty && encoding == ENCODING_BASE64 &&
 			       take_base64_key(service, text_part(request, at, end), tenant);
 	}
 	return take_key(service, text_part(request, FORGET(at), FORGET(end)), braces, tenant);
