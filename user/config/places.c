@@ -32,26 +32,45 @@ struct branch {
 	MMDB_entry_s entry;
 };
 
-static __u32 place_at(const struct walk *walk, MMDB_entry_s entry)
+/* A field that is absent or of another type leaves `data` without any. A damaged one is an error.
+ */
+static int read_field(MMDB_entry_s entry, const char *const *path, __u32 type,
+		      MMDB_entry_data_s *data)
 {
-	static const char *const countries[] = { "country", "registered_country" };
-	MMDB_entry_data_s data;
+	int status = MMDB_aget_value(&entry, data, path);
 
-	if (walk->service->parts & PART(KEY_ASN))
-		return !MMDB_get_value(&entry, &data, "autonomous_system_number", NULL) &&
-				       data.has_data && data.type == MMDB_DATA_TYPE_UINT32
-			       ? place_of_asn(data.uint32)
-			       : NO_PLACE;
-	FOR_EACH(field, countries, ARRAY_SIZE(countries))
-		if (!MMDB_get_value(&entry, &data, *field, "iso_code", NULL) && data.has_data &&
-		    data.type == MMDB_DATA_TYPE_UTF8_STRING)
-			return place_of_country(data.utf8_string, data.data_size);
-	return NO_PLACE;
+	data->has_data = !status && data->has_data && data->type == type;
+	return status == MMDB_LOOKUP_PATH_DOES_NOT_MATCH_DATA_ERROR ? MMDB_SUCCESS : status;
+}
+
+static int read_asn(MMDB_entry_s entry, __u32 *place)
+{
+	static const char *const path[] = { "autonomous_system_number", NULL };
+	MMDB_entry_data_s data = { 0 };
+	int status = read_field(entry, path, MMDB_DATA_TYPE_UINT32, &data);
+
+	if (data.has_data)
+		*place = place_of_asn(data.uint32);
+	return status;
+}
+
+static int read_country(MMDB_entry_s entry, __u32 *place)
+{
+	static const char *const paths[][3] = { { "country", "iso_code" },
+						{ "registered_country", "iso_code" } };
+	MMDB_entry_data_s data = { 0 };
+	int status = MMDB_SUCCESS;
+
+	for (size_t i = 0; !status && !data.has_data && i < ARRAY_SIZE(paths); i++)
+		status = read_field(entry, paths[i], MMDB_DATA_TYPE_UTF8_STRING, &data);
+	if (data.has_data)
+		*place = place_of_country(data.utf8_string, data.data_size);
+	return status;
 }
 
 static int branches_of(const struct walk *walk, __u64 number, struct branch branches[2])
 {
-	MMDB_search_node_s node;
+	MMDB_search_node_s node = { 0 };
 	int status = MMDB_read_node(&walk->database, number, &node);
 
 	branches[0] =
@@ -61,18 +80,17 @@ static int branches_of(const struct walk *walk, __u64 number, struct branch bran
 	return status;
 }
 
-/* The IPv4 tree recurs in the IPv6 one, as for 6to4. `skipped` is its root, so that it is read
- * once. */
+/* The IPv4 tree recurs in the IPv6 one, as for 6to4. `skipped` is its root: it is read once. */
 static int walk_branch(struct walk *walk, struct spans *spans, struct branch branch,
 		       key_number first, int bits_left, __u64 skipped)
 {
 	struct branch branches[2];
-	__u32 place;
-	int tenant;
+	__u32 place = NO_PLACE;
+	int tenant, status = MMDB_SUCCESS;
 
 	if (branch.type == MMDB_RECORD_TYPE_SEARCH_NODE && branch.node != skipped) {
-		int status = bits_left ? branches_of(walk, branch.node, branches)
-				       : MMDB_CORRUPT_SEARCH_TREE_ERROR;
+		status = bits_left ? branches_of(walk, branch.node, branches)
+				   : MMDB_CORRUPT_SEARCH_TREE_ERROR;
 
 		for (int side = 0; !status && side < 2; side++)
 			status = walk_branch(walk, spans, branches[side],
@@ -82,11 +100,13 @@ static int walk_branch(struct walk *walk, struct spans *spans, struct branch bra
 	}
 	if (branch.type == MMDB_RECORD_TYPE_INVALID || ++walk->networks > NETWORKS_MAX)
 		return MMDB_CORRUPT_SEARCH_TREE_ERROR;
-	place = branch.type == MMDB_RECORD_TYPE_DATA ? place_at(walk, branch.entry) : NO_PLACE;
+	if (branch.type == MMDB_RECORD_TYPE_DATA)
+		status = (walk->service->parts & PART(KEY_ASN) ? read_asn : read_country)(
+			branch.entry, &place);
 	tenant = spans_find(&walk->service->spans[KEYS_NARROW], place);
 	spans_start(spans, first, tenant == NO_TENANT ? TENANT_OF_PLACE(place) : tenant);
 	walk->has_places |= place != NO_PLACE;
-	return MMDB_SUCCESS;
+	return status;
 }
 
 static int walk_tree(struct walk *walk)

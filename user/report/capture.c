@@ -20,11 +20,11 @@ static const struct link_type {
 	{ DLT_LOOP, 4 },	  { DLT_RAW, 0 },	 { DLT_IPV4, 0 },	 { DLT_IPV6, 0 },
 };
 
-/* An Ethernet frame whose IP header is aligned. What the capture cut off reads as 0. */
+/* An Ethernet frame whose IP header is aligned. The capture may have kept only its start. */
 struct frame {
 	_Alignas(8) __u8 padding[2];
 	__u8 bytes[ETH_HLEN + 0x10000 + sizeof(struct ipv6hdr)];
-	size_t length;
+	size_t length, kept;
 };
 
 static void copy_frame(struct frame *frame, const struct link_type *link,
@@ -35,9 +35,9 @@ static void copy_frame(struct frame *frame, const struct link_type *link,
 
 	frame->length =
 		MIN(start + MAX(header->len, header->caplen) - skipped, sizeof(frame->bytes));
+	frame->kept = MIN(start + header->caplen - skipped, frame->length);
 	memset(frame->bytes, 0, frame->length);
-	memcpy(frame->bytes + start, bytes + skipped,
-	       MIN(header->caplen - skipped, frame->length - start));
+	memcpy(frame->bytes + start, bytes + skipped, frame->kept - start);
 	if (start)
 		((struct ethhdr *)frame->bytes)->h_proto =
 			htons(bytes[skipped] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP);
@@ -61,6 +61,7 @@ static char *query_of(struct frame *frame)
 	    address_is_ipv4(&flow->source) != address_is_ipv4(&flow->destination))
 		return NULL;
 	payload = udp_payload(&packet);
+	payload.end = MIN(payload.end, frame->kept);
 	if (flow->protocol == IPPROTO_UDP && payload.end > payload.start)
 		sodium_bin2hex(hex, sizeof(hex), frame->bytes + payload.start,
 			       MIN(payload.end - payload.start, sizeof(hex) / 2));
