@@ -35,7 +35,7 @@ def test_every_length_at_random_offsets_with_and_without_a_mask(balancer, maker)
 
 def test_the_cells_of_a_grid_are_never_one_tenant(balancer, maker):
     """Small numbers at the ends of words are what a fast hash tells apart worst."""
-    cells = [struct.pack("!4I", x, y, 0, w) for x, y, w in product(range(12), repeat=3)]
+    cells = [struct.pack("!4I", x, y, 0, w) for x, y, w in product(range(8), range(8), range(64))]
     tenants = {f"cell-{number}": cell.hex() for number, cell in enumerate(cells)}
     balancer.start(game=keyed({"payload": {"offset": 0, "length": 16}}, tenants=tenants))
     assert_tenants(balancer, framed(maker, cells), list(tenants))
