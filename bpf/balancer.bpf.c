@@ -31,37 +31,13 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	if (outcome != CONTINUE)
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
-	outcome = choose_backend(packet, service, hash, &backend, lane);
+	outcome = lane == LANE_CAREFUL ? choose_carefully(packet, service, hash, &backend)
+				       : choose_quickly(packet, service, hash, &backend, lane);
 	if (unlikely(outcome != CONTINUE))
 		return outcome;
-	if (unlikely(packet->ip_bytes > backend->largest_packet_bytes))
-		return lane == LANE_CAREFUL ? refuse_too_big(packet->context, ipv6,
-							     backend->largest_packet_bytes)
-					    : DEFER;
+	if (lane == LANE_CAREFUL && packet->ip_bytes > backend->largest_packet_bytes)
+		return refuse_too_big(packet->context, ipv6, backend->largest_packet_bytes);
 	return encapsulate(packet, backend, hash >> 32);
-}
-
-static __always_inline void count(struct count *count, __u32 frame_bytes)
-{
-	if (likely(count))
-		count_packet(count, frame_bytes);
-}
-
-/* Returns an XDP action, or DEFER. */
-static __always_inline int finish(const struct packet *packet, enum outcome outcome)
-{
-	struct outcome_counts *counts;
-
-	if (likely(outcome == OUTCOME_FORWARDED))
-		count(bpf_map_lookup_elem(&backend_counts, &(__u32){ packet->backend }),
-		      packet->frame_bytes);
-	else if (outcome == DEFER)
-		return DEFER;
-	else if ((counts = bpf_map_lookup_elem(
-			  &outcome_counts,
-			  &(__u32){ outcome == OUTCOME_NOT_OURS ? NO_SERVICE : packet->service })))
-		count(OUTCOME_IN(counts, (__u32)outcome % OUTCOMES_MAX), packet->frame_bytes);
-	return outcome_action(outcome);
 }
 
 static __always_inline int receive(struct xdp_md *context, const enum lane lane)
@@ -88,7 +64,7 @@ int riffle(struct xdp_md *context)
 
 	if (settings.keys & CONTENT_PARTS)
 		action = receive(context, LANE_DATAGRAMS);
-	else if (settings.has_directories)
+	else if (settings.has_searches || settings.has_limits)
 		action = receive(context, LANE_FEATURES);
 	else
 		action = receive(context, LANE_PLAIN);

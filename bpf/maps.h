@@ -82,6 +82,12 @@ struct {
 	__uint(max_entries, 1 << 20);
 } pin_news SEC(".maps");
 
+/* Of struct sample. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 20);
+} samples SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);

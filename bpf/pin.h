@@ -81,19 +81,39 @@ static __always_inline int follow_pin(struct pin_trouble *trouble, const struct 
 	return pin->backend;
 }
 
-/* An old pin is overwritten in place, which needs no room. */
-static __always_inline bool set_pin(__u32 service_id, const struct flow *flow, __u64 hash,
-				    struct pin *old, int slot, enum pin_state state)
+/* The counts are made right again by each sweep. */
+static __always_inline bool take_share(__u64 id)
 {
-	struct backend *backend = LOOKUP(backends, (__u32)preferred_by(service_id, flow, hash));
-	struct pin pin = { pin_clock->now_ms, slot, state };
-	__u64 *live = LOOKUP(pin_marks, mark_word(hash));
-	__u64 *fresh = LOOKUP(pin_marks, FRESH_MARKS + mark_word(hash));
+	__u32 *first = LOOKUP(pin_shares, share_cell(id, 0)),
+	      *second = LOOKUP(pin_shares, share_cell(id, 1));
+	__u32 share = (settings.max_pins + PIN_SHARES - 1) / PIN_SHARES;
 
+	if (!first || !second || (*first >= share && *second >= share))
+		return false;
+	__sync_fetch_and_add(first, 1);
+	__sync_fetch_and_add(second, 1);
+	return true;
+}
+
+/* An old pin is overwritten in place, which needs no room. */
+static __always_inline bool set_pin(__u32 service_id, const struct service *service,
+				    struct scratch *scratch, __u64 hash, struct pin *old, int slot,
+				    enum pin_state state)
+{
+	struct pin pin = { pin_clock->now_ms, slot, state };
+	const struct flow *flow = &scratch->sample.flow;
+	struct backend *backend;
+	__u64 *live, *fresh;
+
+	identify(service_id, flow, hash, &scratch->tenant);
 	if (old)
 		*old = pin;
-	else if (bpf_map_update_elem(&pins, flow, &pin, BPF_ANY))
+	else if (!take_share(tenant_id(&scratch->tenant)) ||
+		 bpf_map_update_elem(&pins, flow, &pin, BPF_ANY))
 		return false;
+	backend = LOOKUP(backends, preferred_member(service->layouts, scratch->tenant.shard, hash));
+	live = LOOKUP(pin_marks, mark_word(hash));
+	fresh = LOOKUP(pin_marks, FRESH_MARKS + mark_word(hash));
 	if (live && fresh && backend)
 		set_mark(live, fresh, &backend->mark, hash);
 	tell_peers(flow, &pin);
@@ -131,9 +151,10 @@ static __always_inline bool is_homeless(const struct pin_trouble *trouble, int h
 }
 
 /* Returns a slot, NO_BACKEND or DROPPED_AS_UNLISTED. */
-static __always_inline int steer(__u32 service_id, const struct flow *flow, __u64 hash,
+static __always_inline int steer(__u32 service_id, struct scratch *scratch, __u64 hash,
 				 enum pin_state state)
 {
+	const struct flow *flow = &scratch->sample.flow;
 	struct pin_trouble *trouble = LOOKUP(pin_troubles, service_id);
 	const struct service *service = LOOKUP(services, service_id);
 	struct placement placement;
@@ -159,7 +180,7 @@ static __always_inline int steer(__u32 service_id, const struct flow *flow, __u6
 		return slot;
 	}
 	if ((pin || state != PIN_OPENING || admits_syn(trouble)) &&
-	    set_pin(service_id, flow, hash, pin, slot, state))
+	    set_pin(service_id, service, scratch, hash, pin, slot, state))
 		return slot;
 	return go_unpinned(trouble, service_id, phase, flow, hash, placement.home, slot);
 }

@@ -16,7 +16,9 @@
 	X(TOO_BIG, too_big, XDP_TX) \
 	X(NEEDS_FRAGMENTING, needs_fragmenting, XDP_DROP) \
 	X(NO_HEADROOM, no_headroom, XDP_DROP) \
-	X(UNLISTED, unlisted, XDP_DROP)
+	X(UNLISTED, unlisted, XDP_DROP) \
+	X(RATE_LIMITED, rate_limited, XDP_DROP) \
+	X(QUARANTINED, quarantined, XDP_DROP)
 
 enum outcome {
 #define X(constant, name, action) OUTCOME_##constant,

@@ -21,6 +21,7 @@ struct packet {
 	__u32 ip_bytes;
 	__u32 service;
 	__u32 backend;
+	struct count *counter; /* of its outcome, once a backend has been chosen */
 };
 
 /* 0 if the frame is too short to have one. */

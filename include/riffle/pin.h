@@ -62,6 +62,17 @@ enum backend_mark {
 	BACKEND_FRESHLY_MARKED
 };
 
+/* Roughly how many pins each tenant has. It is judged by the lesser of two cells. */
+enum {
+	PIN_SHARE_CELLS = 1 << 13,
+	PIN_SHARES = 4 /* one tenant may have this part of the table */
+};
+
+static __always_inline __u32 share_cell(__u64 tenant_id, int which)
+{
+	return (tenant_id >> (which ? 51 : 38)) % PIN_SHARE_CELLS;
+}
+
 /* Not the top bits, which choose the position. */
 static __always_inline __u32 mark_word(__u64 hash_of_flow)
 {

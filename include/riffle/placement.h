@@ -25,13 +25,14 @@ static __always_inline bool is_marked(__u64 hash_of_flow)
 
 static __always_inline int preferred_in(const struct service *service, const struct layout *layout,
 					const struct flow *flow, __u64 tenant_hash,
-					__u64 hash_of_flow, const bool listed)
+					__u64 hash_of_flow, const bool listed, __u64 *id)
 {
 	struct tenant tenant = { tenant_hash };
 
 	if (unlikely(!layout || !find_shard(service, layout, flow, listed, &tenant) ||
 		     tenant.keyless))
 		return NO_BACKEND;
+	*id = tenant_id(&tenant);
 	return (int)preferred_member(layout, tenant.shard, hash_of_flow);
 }
 
@@ -42,13 +43,14 @@ static __always_inline int preferred_in(const struct service *service, const str
 static __always_inline const struct backend *settled_backend(const struct service *service,
 							     const struct flow *flow,
 							     __u64 hash_of_flow, const bool listed,
-							     __u32 *slot)
+							     __u32 *slot, __u64 *id)
 {
 	__u64 tenant_hash = hash_tenant(service, flow, hash_of_flow);
 	const struct backend *backend;
 	union phase phase;
 
-	*slot = preferred_in(service, service->layouts, flow, tenant_hash, hash_of_flow, listed);
+	*slot = preferred_in(service, service->layouts, flow, tenant_hash, hash_of_flow, listed,
+			     id);
 	backend = LOOKUP(backends, *slot);
 	phase = phase_of(service);
 	if (unlikely(!backend || ~backend->serving & phase.views))
@@ -60,8 +62,9 @@ static __always_inline const struct backend *settled_backend(const struct servic
 	/* Three layouts at once take two reloads far apart, and are left to the slow path. */
 	if (phase.settling.layout && phase.settling.layout != phase.home.layout)
 		return NULL;
-	if (phase.home.layout && preferred_in(service, layout_of(service, phase.home.layout), flow,
-					      tenant_hash, hash_of_flow, listed) != (int)*slot)
+	if (phase.home.layout &&
+	    preferred_in(service, layout_of(service, phase.home.layout), flow, tenant_hash,
+			 hash_of_flow, listed, &(__u64){ 0 }) != (int)*slot)
 		return NULL;
 	return backend;
 }
@@ -76,9 +79,9 @@ SLOW_PATH int map_flow(__u32 service_id, const struct flow *flow, __u64 hash_of_
 	if (!layout || !flow)
 		return NO_BACKEND;
 	tenant.hash = hash_tenant(service, flow, hash_of_flow);
-	if (!find_shard(service, layout, flow, settings.has_directories, &tenant))
+	if (!find_shard(service, layout, flow, settings.has_searches, &tenant))
 		return DROPPED_AS_UNLISTED;
-	return (int)pick(service, layout, tenant.shard, tenant.hash, hash_of_flow,
+	return (int)pick(service, layout, &tenant, hash_of_flow,
 			 (union criteria){ .word = packed_criteria });
 }
 
@@ -87,26 +90,27 @@ static __always_inline void identify_flow(const struct service *service, const s
 					  __u64 hash_of_flow, struct tenant *tenant)
 {
 	tenant->hash = hash_tenant(service, flow, hash_of_flow);
-	if (settings.has_directories && !falls_back_on_source(service, flow))
+	if (settings.has_searches && !falls_back_on_source(service, flow))
 		search_directories(service, service->layouts, flow, tenant);
 }
 
+/* The same, and its shard too unless there is a datagram's content still to read. */
 SLOW_PATH int identify(__u32 service_id, const struct flow *flow, __u64 hash_of_flow,
 		       struct tenant *tenant)
 {
 	const struct service *service = LOOKUP(services, service_id);
 
-	if (service && flow && tenant)
+	if (!service || !flow || !tenant)
+		return 0;
+	*tenant = (struct tenant){ 0 };
+	if (!is_keyed_by_content(service, flow) || service->parts & ~CONTENT_PARTS)
 		identify_flow(service, flow, hash_of_flow, tenant);
+	if (!is_keyed_by_content(service, flow))
+		complete_shard(service->layouts,
+			       falls_back_on_source(service, flow) ? UNLISTED_HASH
+								   : service->layouts->unlisted,
+			       tenant);
 	return 0;
-}
-
-static __always_inline int preferred_by(__u32 service_id, const struct flow *flow,
-					__u64 hash_of_flow)
-{
-	int slot = map_flow(service_id, flow, hash_of_flow, 0, 0);
-
-	return slot > NO_BACKEND ? slot : NO_BACKEND;
 }
 
 static __always_inline int map_by(__u32 service_id, const struct flow *flow, __u64 hash_of_flow,

@@ -5,11 +5,6 @@
 #include "riffle/tables.h"
 #include "riffle/text.h"
 
-struct shard {
-	__u32 first; /* in members, from the start of the layout's */
-	__u32 size;
-};
-
 /* What the stages have found out about a packet's tenant. */
 struct tenant {
 	__u64 hash;		  /* of its key */
@@ -17,14 +12,22 @@ struct tenant {
 	__u16 key_start, key_end; /* in the frame, for a key from its content */
 	bool key_is_decoded;	  /* then they are in the scratch text */
 	bool keyless;
-	__u16 padding;
-	__u32 members; /* as in its name's entry */
+	bool quarantined;
+	__u8 padding;
+	__u32 listed_start; /* where its planned shard is in the layout; 0 if it is not listed */
+	__u32 members;	    /* as in its name's entry */
 };
+
+/* The same for all of a tenant's keys, within one layout. */
+static __always_inline __u64 tenant_id(const struct tenant *tenant)
+{
+	return tenant->listed_start ? hash_finish(0, tenant->listed_start) : tenant->hash;
+}
 
 /* One CPU's room for what does not fit the stack. */
 struct scratch {
-	struct flow flow;
 	struct tenant tenant;
+	struct sample sample; /* its flow is set for every packet of the careful lane */
 	__u8 label_starts[LABELS_MAX];
 	__u8 text[TEXT_BUFFER_BYTES + 8];
 };

@@ -17,8 +17,10 @@
 
 #include "riffle/address.h"
 #include "riffle/hash.h"
+#include "riffle/limit.h"
 #include "riffle/outcome.h"
 #include "riffle/pin.h"
+#include "riffle/sample.h"
 
 enum {
 	MAP_FORMAT_VERSION = 1,
@@ -51,7 +53,9 @@ enum {
 #define LASTING_TABLES(X) \
 	X(pin_clock, struct pin_clock) \
 	X(pin_troubles, struct pin_trouble) \
-	X(pin_marks, __u64)
+	X(pin_marks, __u64) \
+	X(pin_shares, __u32) \
+	X(sampling, struct sampling)
 
 #define OWN_TABLES(X) \
 	X(listeners, struct listener) \
@@ -62,6 +66,10 @@ enum {
 	X(buckets, struct bucket) \
 	X(segments, struct segment) \
 	X(names, struct name_entry) \
+	X(limits, struct limit) \
+	X(sketch, __u64) \
+	X(heavy_sets, struct heavy_set) \
+	X(heavy_buckets, struct heavy_bucket) \
 	X(positions, struct positions) \
 	X(backends, struct backend) \
 	X(service_records, struct service_record) \
@@ -79,17 +87,19 @@ struct program_settings {
 	__u32 format_version;
 	__u8 listener_shift;
 	bool has_all_ports_listener;
-	bool has_directories;
+	bool has_searches; /* for listed prefixes, places or overrides */
 	bool has_peers;
 	__u32 max_pins;
 	__u16 keys; /* the parts of every service's key */
-	__u16 padding;
+	bool has_limits;
+	bool has_overrides;
+	__u64 jiffy_ticks;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
 	struct table_sizes size; /* last, so that tables can be added */
 };
-_Static_assert(__builtin_offsetof(struct program_settings, size) == 56, "part of the map format");
+_Static_assert(__builtin_offsetof(struct program_settings, size) == 64, "part of the map format");
 
 /* An open-addressed table, built so that each listener is within LISTENER_PROBES of its place. */
 struct listener {
@@ -134,8 +144,25 @@ enum __attribute__((packed)) unlisted {
 enum __attribute__((packed)) when_shard_down {
 	SHARD_DOWN_HOLD,
 	SHARD_DOWN_DROP,
-	SHARD_DOWN_REHASH
+	SHARD_DOWN_REHASH,
+	SHARD_DOWN_SPARES
 };
+
+struct shard {
+	__u32 first; /* in members, from the start of the layout's */
+	__u32 size;
+};
+
+/* A part of `names`. */
+struct entry_table {
+	__u32 start;
+	__u32 places; /* where a search can start; 0 if it is empty */
+};
+
+static __always_inline __u32 entry_table_size(struct entry_table table)
+{
+	return table.places ? table.places + NAME_PROBES : 0;
+}
 
 /*
  * A service's rows, then its listed tenants' shards, lie end to end in `members`. A member is an
@@ -154,6 +181,8 @@ struct layout {
 	bool wide; /* members take two bytes, low byte first */
 	enum when_shard_down when_shard_down;
 	enum unlisted unlisted;
+	struct entry_table overrides; /* by tenant id: quarantines and hot shards */
+	struct shard spares;
 };
 
 /* A complete way of hashing flows to backends. */
@@ -201,13 +230,15 @@ struct service {
 	__u64 ipv6_mask[2];
 	struct layout layouts[LAYOUTS];
 	__u16 last_resort[VIEWS]; /* some backend that serves in that view, or NO_BACKEND */
-	__u32 names_start;	  /* the root zone's entry, and then the table */
-	__u32 name_places;	  /* where a search can start; 0 with no table */
+	struct entry_table names; /* the root zone's entry is just before it */
+	struct entry_table
+		tenant_limits; /* by tenant id; an entry's `members` is an index in `limits` */
+	__u32 default_limit;
 	__u32 payload_offset;
 	__u64 payload_mask[PAYLOAD_BYTES_MAX / 8];
-	__u8 padding[8];
+	__u8 padding[168];
 };
-_Static_assert(sizeof(struct service) == 256, "part of the map format");
+_Static_assert(sizeof(struct service) == 512, "part of the map format");
 
 static __always_inline union phase phase_of(const struct service *service)
 {
@@ -252,6 +283,7 @@ enum name_flags {
 	NAME_HAS_WILDCARD = 4, /* its children are suffixes... */
 	NAME_IS_EXCEPTION = 8, /* ...except these */
 	NAME_FLAGS = 15,
+	OVERRIDE_QUARANTINES = 1,
 };
 
 /*
@@ -301,7 +333,8 @@ _Static_assert(sizeof(struct backend) == 64, "part of the map format");
 /* How much of each table a layout takes, so that it can be copied. */
 struct layout_record {
 	__u8 digest[DIGEST_BYTES]; /* equal on every balancer for layouts that are alike */
-	__u32 members, slots, directories, buckets, segments; /* no members if it is unused */
+	__u32 members, slots, directories, buckets, segments,
+		names; /* no members if it is unused */
 	__u32 buckets_start, segments_start;
 	__u32 largest_shard;
 };
@@ -329,7 +362,7 @@ struct service_record {
 	bool follows; /* a peer decides home and settling */
 	__u8 padding[3];
 };
-_Static_assert(sizeof(struct service_record) == 1072, "part of the map format");
+_Static_assert(sizeof(struct service_record) == 1096, "part of the map format");
 
 enum __attribute__((packed)) health {
 	HEALTH_CHECKING,
@@ -374,6 +407,6 @@ struct backend_record {
 	bool weightless;
 	bool drained;
 	bool nameless; /* its DNS name has vanished, or never had an answer */
-	__u8 padding;
+	bool spare;
 };
 _Static_assert(sizeof(struct backend_record) == 352, "part of the map format");

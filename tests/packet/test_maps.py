@@ -20,7 +20,7 @@ def test_every_map_dumps_with_named_fields(balancer, maker):
 
     dumps = {bpftool("map", "show", "id", each)["name"]: each for each in map_ids}
     assert {"listeners", "services", "members", "backends", "outcome_counts"} <= set(dumps)
-    del dumps["pin_news"]  # a ring buffer, which is read and not dumped
+    del dumps["pin_news"], dumps["samples"]  # ring buffers, which are read and not dumped
     for name, map_id in dumps.items():
         entry = bpftool("map", "dump", "id", map_id)[0].get("formatted")
         assert entry, f"{name} has no type information"

@@ -7,7 +7,10 @@
 #include <unistd.h>
 
 #include "agent/checks.h"
+#include "agent/hot_shards.h"
 #include "agent/instance.h"
+#include "agent/ledger.h"
+#include "agent/sampler.h"
 #include "agent/names.h"
 #include "agent/reload.h"
 #include "agent/service_routes.h"
@@ -96,9 +99,12 @@ static int start(struct agent *agent, bool force, struct error *error)
 	agent->upkeep = upkeep_new(agent);
 	agent->reloader = reloader_new(agent);
 	agent->names = names_new(agent);
-	agent->peers =
-		peers_new(agent->base, (struct peers_host){ agent, reconcile_rebuild,
-							    reconcile_drains, upkeep_sweep_soon });
+	agent->sampler = sampler_new(agent);
+	agent->ledger = ledger_new(agent);
+	agent->hot_shards = hot_shards_new(agent);
+	agent->peers = peers_new(
+		agent->base, (struct peers_host){ agent, reconcile_rebuild, reconcile_drains,
+						  upkeep_sweep_soon, ledger_export, ledger_merge });
 	err = err ?: claim(agent, plan->config->interface, error);
 	err = err
 		      ?: control_open(agent->base, agent->state_dir_claim, handle_request, agent,
@@ -108,6 +114,8 @@ static int start(struct agent *agent, bool force, struct error *error)
 					&agent->next_hops, error);
 	err = err ?: service_routes_open(agent, &agent->service_routes, error);
 	err = err ?: adopt(agent, error);
+	if (!err)
+		ledger_load(agent->ledger);
 	err = err ?: reconcile_plan(agent, plan, force, error);
 	if (err)
 		plan_free(plan);
@@ -119,6 +127,9 @@ static void stop(struct agent *agent)
 	reloader_free(agent->reloader);
 	peers_free(agent->peers);
 	names_free(agent->names);
+	hot_shards_free(agent->hot_shards);
+	ledger_free(agent->ledger);
+	sampler_free(agent->sampler);
 	upkeep_free(agent->upkeep);
 	service_routes_close(agent->service_routes);
 	web_close(agent->web);

@@ -27,6 +27,9 @@ struct agent {
 	struct reloader *reloader;
 	struct names *names;
 	struct peers *peers;
+	struct sampler *sampler;
+	struct ledger *ledger;
+	struct hot_shards *hot_shards;
 	struct service_routes *service_routes;
 	bool announced;
 

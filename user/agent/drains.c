@@ -118,6 +118,7 @@ static void warn_of_emptied_shards(const struct tables *tables, __u32 id, json_t
 		[SHARD_DOWN_HOLD] = "their drained members go on taking new connections",
 		[SHARD_DOWN_DROP] = "their tenants' new connections are dropped",
 		[SHARD_DOWN_REHASH] = "their tenants are rehashed over the fleet",
+		[SHARD_DOWN_SPARES] = "their tenants borrow the spares",
 	};
 	__u8 levels[BACKEND_SLOTS];
 	size_t emptied = levels_wanted(tables, id, levels);

@@ -11,7 +11,9 @@
 #include "base/log.h"
 #include "agent/drains.h"
 #include "agent/names.h"
+#include "agent/orders.h"
 #include "agent/reload.h"
+#include "agent/sampler.h"
 #include "agent/upkeep.h"
 #include "datapath/continuity.h"
 #include "datapath/transit.h"
@@ -84,6 +86,7 @@ static int prepare(struct agent *agent, const struct plan *plan, struct history 
 	struct tables tables = { 0 };
 	int err = 0;
 
+	history->amendments = orders_amendments(agent->ledger, plan, &history->amendment_count);
 	history->guests = peers_guests(agent->peers, &history->guest_count);
 	if (previous) {
 		upkeep_advance(agent);
@@ -98,6 +101,7 @@ static int prepare(struct agent *agent, const struct plan *plan, struct history 
 	tables_free(&tables);
 	counts_free(&history->counts);
 	free(history->guests);
+	free(history->amendments);
 	return err;
 }
 
@@ -168,6 +172,8 @@ int reconcile_plan(struct agent *agent, struct plan *plan, bool force, struct er
 			open_ports(agent, agent->plan->config, &(struct error){ "" });
 		return err;
 	}
+	if (agent->plan)
+		sampler_read(agent->sampler);
 	plan_free(agent->plan);
 	agent->plan = plan;
 	agent->fingerprint = plan_fingerprint(plan);

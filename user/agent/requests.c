@@ -8,7 +8,9 @@
 #include "agent/instance.h"
 #include "agent/reload.h"
 #include "base/json.h"
+#include "agent/quarantine.h"
 #include "agent/status.h"
+#include "agent/top.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "report/explain.h"
@@ -52,6 +54,8 @@ static const struct request_kind {
 	{ "status", on_status },
 	{ "explain", on_explain },
 	{ "drain", drains_request },
+	{ "top", top_request },
+	{ "quarantine", quarantine_request },
 	{ "detach", on_detach },
 };
 

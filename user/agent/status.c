@@ -2,6 +2,8 @@
 #include "agent/status.h"
 
 #include "agent/checks.h"
+#include "agent/hot_shards.h"
+#include "agent/quarantine.h"
 #include "base/memory.h"
 #include "datapath/attach.h"
 #include "datapath/counts.h"
@@ -32,6 +34,7 @@ static json_t *backend_json(const struct agent *agent, const struct counts *coun
 	json_object_update_new(backend, json_pack("{s:b, s:i, s:b}", "drained", record->drained,
 						  "pins", record->pins, "safe_to_stop",
 						  !may_have_flows(tables, slot)));
+	json_object_set_new(backend, "spare", json_boolean(record->spare));
 	json_object_update_new(backend, count_json(&counts->backends[slot]));
 	return backend;
 }
@@ -100,6 +103,13 @@ static json_t *service_json(const struct agent *agent, const struct counts *coun
 			 "backends", backends, "departed", departed);
 }
 
+json_t *status_of_tenants(const struct agent *agent, const struct service_config *service)
+{
+	return json_pack("{s:s, s:o, s:o}", "name", service->name, "quarantines",
+			 quarantines_report(agent, service), "hot",
+			 hot_shards_report(agent->hot_shards, service));
+}
+
 int status_report(const struct agent *agent, json_t **report, struct error *error)
 {
 	const struct generation *generation = agent->generation;
@@ -113,8 +123,12 @@ int status_report(const struct agent *agent, json_t **report, struct error *erro
 		bool attached = attachment.program_id == generation->program_id;
 		json_t *services = json_array();
 
-		FOR_EACH(service, config->services, config->service_count)
-			json_array_append_new(services, service_json(agent, &counts, service));
+		FOR_EACH(service, config->services, config->service_count) {
+			json_t *each = service_json(agent, &counts, service);
+
+			json_object_update_new(each, status_of_tenants(agent, service));
+			json_array_append_new(services, each);
+		}
 		*report = json_pack("{s:s, s:s, s:s, s:i, s:b, s:b, s:o, s:o}", "interface",
 				    config->interface, "fingerprint", agent->fingerprint.text,
 				    "mode", attachment.generic ? "generic" : "native", "program_id",

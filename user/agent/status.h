@@ -7,3 +7,6 @@
 #include "agent/agent.h"
 
 int status_report(const struct agent *agent, json_t **report, struct error *error);
+
+/* The part of a service's status that is about single tenants. */
+json_t *status_of_tenants(const struct agent *agent, const struct service_config *service);

@@ -6,15 +6,19 @@
 #include <string.h>
 
 #include "agent/readiness.h"
+#include "agent/status.h"
+#include "agent/top.h"
 #include "base/accept.h"
 #include "base/memory.h"
 #include "datapath/counts.h"
 #include "peers/peers.h"
 #include "report/metrics.h"
+#include "report/tenant_metrics.h"
 
 #define READY_PATH "/ready"
 
 enum {
+	TOP_TENANTS = 20,
 	PATIENCE_SECONDS = 10,
 	HEADER_BYTES_MAX = 16384
 };
@@ -23,6 +27,17 @@ struct web {
 	struct evhttp *server;
 	struct endpoint endpoint;
 };
+
+static void write_tenants(const struct agent *agent, struct evbuffer *body)
+{
+	json_t *top = top_tenants(agent, NULL, TOP_TENANTS), *services = json_array();
+
+	FOR_EACH(service, agent->plan->config->services, agent->plan->config->service_count)
+		json_array_append_new(services, status_of_tenants(agent, service));
+	tenant_metrics_write(body, top, services);
+	json_decref(services);
+	json_decref(top);
+}
 
 static void on_metrics(struct evhttp_request *request, void *context)
 {
@@ -36,6 +51,7 @@ static void on_metrics(struct evhttp_request *request, void *context)
 	} else {
 		metrics_write(body, &agent->generation->tables, &counts,
 			      peers_connected(agent->peers));
+		write_tenants(agent, body);
 		evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
 				  "text/plain; version=0.0.4; charset=utf-8");
 		evhttp_send_reply(request, HTTP_OK, "OK", NULL);

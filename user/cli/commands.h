@@ -13,9 +13,12 @@
 	X(simulate) \
 	X(run) \
 	X(status) \
+	X(top) \
 	X(reload) \
 	X(drain) \
 	X(undrain) \
+	X(quarantine) \
+	X(release) \
 	X(detach) \
 	X(backend_attach) \
 	X(backend_detach)

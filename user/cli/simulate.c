@@ -60,7 +60,7 @@ static int poison(struct scenario *scenario, const char *key, struct error *erro
 		if (!decision.shard_size)
 			return 0; /* it is dropped */
 		scenario->culprit =
-			plan_tenant_at(scenario->plan, service, decision.tenant.shard.first);
+			plan_tenant_at(scenario->plan, service, decision.tenant.listed_start);
 	}
 	if (!scenario->culprit)
 		population = unlisted_population(scenario->plan, service);
@@ -72,6 +72,8 @@ static int poison(struct scenario *scenario, const char *key, struct error *erro
 		FOR_EACH(member, members.backends, members.count)
 			scenario->failed[i] |= address_equal(&service->backends[i].address,
 							     &service->backends[*member].address) ||
+					       (service->when_shard_down == SHARD_DOWN_SPARES &&
+						service->backends[i].spare) ||
 					       (service->when_shard_down == SHARD_DOWN_REHASH &&
 						service->backends[i].weight);
 	return 0;

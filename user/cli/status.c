@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+#include <string.h>
 #include <time.h>
 
 #include "cli/client.h"
@@ -22,7 +23,10 @@ static void print_backends(const json_t *backends, const char *title)
 		       text_at(backend, "name"), address, text_at(backend, "address"),
 		       text_at(backend, "health"), integer_at(backend, "packets"),
 		       integer_at(backend, "bytes"), integer_at(backend, "pins"),
-		       *reason ? "  out: " : "", reason,
+		       *reason			   ? "  out: "
+		       : flag_at(backend, "spare") ? "  a spare"
+						   : "",
+		       reason,
 		       flag_at(backend, "drained") && flag_at(backend, "safe_to_stop")
 			       ? ", and safe to stop"
 			       : "");
@@ -41,6 +45,25 @@ static void print_transit(const json_t *transit)
 	       flag_at(transit, "shards") ? ", with changed shards" : "",
 	       flag_at(transit, "delayed") ? "; the pin table was full, which delays it" : "");
 	print_some("    backends that change", json_object_get(transit, "backends"));
+}
+
+static void print_tenants(const json_t *service)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(json_object_get(service, "quarantines"), i, each) {
+		printf("  in quarantine: %s, %s", text_at(each, "tenant"),
+		       strcmp(text_at(each, "action"), "drop") ? "on the spares" : "dropped");
+		if (integer_at(each, "until"))
+			printf(", for %lld s more", integer_at(each, "until") - time(NULL));
+		putchar('\n');
+	}
+	json_array_foreach(json_object_get(json_object_get(service, "hot"), "shards"), i, each) {
+		printf("  hot: %s, which has gained", text_at(each, "tenant"));
+		print_words(json_object_get(each, "extra_backends"));
+		putchar('\n');
+	}
 }
 
 static void print_service(const json_t *service)
@@ -62,6 +85,7 @@ static void print_service(const json_t *service)
 		printf("  of these, with no readable key: %lld packets\n",
 		       integer_at(json_object_get(service, "no_key"), "packets"));
 	print_transit(json_object_get(service, "transit"));
+	print_tenants(service);
 	print_backends(backends, "BACKEND");
 	print_backends(json_object_get(service, "departed"), "DEPARTED");
 }

@@ -120,3 +120,34 @@ int read_backends(struct reader *reader, const struct field *field, const struct
 	}
 	return sort_and_check_names(reader, service);
 }
+
+/* A spare joins a group, if there are groups. With no weight, it changes nothing there. */
+int read_spares(struct reader *reader, const struct node *mapping, struct service_config *service)
+{
+	const struct node *spares = node_find(mapping, "spares");
+	const struct node *items = spares ? node_items(spares, &service->spare_count) : NULL;
+
+	if (!service->spare_count && service->when_shard_down == SHARD_DOWN_SPARES)
+		return refuse(reader, node_find(mapping, "when_shard_down"),
+			      "there are no spares to borrow; list some under spares");
+	reader->backend_count += service->spare_count;
+	if (service->spare_count > SHARD_SIZE_MAX || reader->backend_count > BACKENDS_MAX)
+		return refuse(reader, spares,
+			      "a service can have %d spares, and the services %d backends in all",
+			      SHARD_SIZE_MAX, BACKENDS_MAX);
+	FOR_EACH(item, items, service->spare_count) {
+		struct backend_config *spare = APPEND(service->backends, service->backend_count);
+
+		if (read_backend(reader, item, spare))
+			return -EINVAL;
+		if (spare->group || spare->weight != 1)
+			return refuse(
+				reader, item,
+				"spares share their flows equally, and have no group or weight");
+		spare->spare = true;
+		spare->weight = 0;
+		spare->group = service->backends->group;
+		spare->zone = service->backends->zone ? spare->zone ?: "" : NULL;
+	}
+	return sort_and_check_names(reader, service);
+}

@@ -10,8 +10,15 @@ field_reader read_backends;  /* struct service_config */
 
 field_reader read_key; /* struct service_config */
 
+field_reader read_limit; /* struct rates */
+field_reader read_rate;	 /* __u64; "none" is UNLIMITED, unless the field is required */
+
+extern const char *const measure_names[];
+
 /* These take the service's whole mapping, once its fields are read. */
 int read_check(struct reader *reader, const struct node *mapping, struct service_config *service);
+int read_spares(struct reader *reader, const struct node *mapping, struct service_config *service);
+int read_hot(struct reader *reader, const struct node *mapping, struct service_config *service);
 int settle_key(struct reader *reader, const struct node *mapping, struct service_config *service);
 int read_suffixes(struct reader *reader, const struct node *mapping,
 		  struct service_config *service);

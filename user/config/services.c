@@ -23,6 +23,9 @@ static const struct field fields[] = {
 	{ "idle_timeout", read_duration, AT(idle_timeout_ms), SECOND_MS, 240 * HOUR_MS },
 	{ "check", .read = NULL },
 	{ "backends", read_backends, .required = "a list of their addresses" },
+	{ "spares", .read = NULL },
+	{ "limit", read_limit, AT(limit) },
+	{ "hot", .read = NULL },
 	{ "tenants", .read = NULL },
 	{ "tenants_file", .read = NULL },
 	{ 0 },
@@ -45,7 +48,9 @@ static int read_service(struct reader *reader, const struct node *services, cons
 	service->row_count = ROWS_DEFAULT;
 	err = read_mapping(reader, mapping, "a service", fields, service);
 	err = err ?: settle_key(reader, mapping, service);
+	err = err ?: read_spares(reader, mapping, service);
 	err = err ?: settle_shards(reader, mapping, service);
+	err = err ?: read_hot(reader, mapping, service);
 	err = err ?: read_check(reader, mapping, service);
 	err = err ?: read_tenants(reader, mapping, service);
 	err = err ?: read_suffixes(reader, mapping, service);

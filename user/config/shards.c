@@ -54,8 +54,10 @@ static int settle_groups(struct reader *reader, const struct node *mapping,
 static int settle_flow(struct reader *reader, const struct node *mapping,
 		       struct service_config *service)
 {
-	static const char *const needless[] = { "shard_size", "when_shard_down", "max_overlap",
-						"unlisted",   "tenants",	 "tenants_file" };
+	static const char *const needless[] = { "shard_size",  "when_shard_down",
+						"max_overlap", "unlisted",
+						"tenants",     "tenants_file",
+						"spares",      "hot" };
 
 	FOR_EACH(key, needless, ARRAY_SIZE(needless))
 		if (node_find(mapping, *key))

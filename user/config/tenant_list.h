@@ -28,7 +28,7 @@ struct tenant_list {
 
 /* What a mention says. Any but the name may be NULL. A text can hold several values. */
 struct mention {
-	const struct node *name, *match, *shard_size, *backends;
+	const struct node *name, *match, *shard_size, *backends, *limit, *rates[MEASURES];
 };
 
 int tenant_list_add(struct tenant_list *list, const struct mention *mention);

@@ -98,6 +98,26 @@ static int read_size(struct tenant_list *list, const struct node *value,
 	return 0;
 }
 
+static int read_own_limit(struct reader *reader, const struct mention *mention,
+			  struct tenant_config *tenant)
+{
+	struct rates rates = { 0 };
+	bool given = mention->limit;
+
+	if (mention->limit && read_limit(reader, NULL, mention->limit, &rates))
+		return -EINVAL;
+	for (int measure = 0; measure < MEASURES; measure++) {
+		if (mention->rates[measure] &&
+		    read_rate(reader, &(struct field){ measure_names[measure] },
+			      mention->rates[measure], &rates.per_second[measure]))
+			return -EINVAL;
+		given |= mention->rates[measure] != NULL;
+	}
+	if (given)
+		tenant->limit = obstack_copy(&reader->config->texts, &rates, sizeof(rates));
+	return 0;
+}
+
 int tenant_list_add(struct tenant_list *list, const struct mention *mention)
 {
 	struct tenant_config *tenant = APPEND(list->mentions, list->mention_count);
@@ -108,6 +128,7 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention)
 		err = read_size(list, mention->shard_size, tenant);
 	if (!err && mention->backends)
 		err = read_explicit(list, mention->backends, tenant);
+	err = err ?: read_own_limit(list->reader, mention, tenant);
 	if (!err && mention->match)
 		err = read_words(list, "match", mention->match,
 				 list->reader->service->parts == PART(KEY_MEMCACHED) ? " \t\r\n"
@@ -119,7 +140,7 @@ int tenant_list_add(struct tenant_list *list, const struct mention *mention)
 static int add_yaml_tenant(struct tenant_list *list, const struct node *key)
 {
 	static const struct field fields[] = {
-		{ "match" }, { "shard_size" }, { "backends" }, { 0 }
+		{ "match" }, { "shard_size" }, { "backends" }, { "limit" }, { 0 }
 	};
 	const struct node *value = key + 1;
 
@@ -128,7 +149,8 @@ static int add_yaml_tenant(struct tenant_list *list, const struct node *key)
 	return read_mapping(list->reader, value, "a tenant", fields, NULL)
 		       ?: tenant_list_add(list, &(struct mention){ key, node_find(value, "match"),
 								   node_find(value, "shard_size"),
-								   node_find(value, "backends") });
+								   node_find(value, "backends"),
+								   node_find(value, "limit") });
 }
 
 static int add_yaml(struct tenant_list *list, const struct node *tenants)
@@ -157,8 +179,17 @@ static int merge(struct reader *reader, struct tenant_config *tenant,
 		return refuse(reader, PLACE_OF(mention),
 			      "tenant \"%s\" is repeated; it is also on line %u", tenant->name,
 			      tenant->place.line);
+	if (tenant->limit && mention->limit &&
+	    memcmp(tenant->limit, mention->limit, sizeof(*tenant->limit)) != 0)
+		return refuse(reader, PLACE_OF(mention),
+			      "tenant \"%s\" is given a different limit at %s:%u; keep one of them",
+			      tenant->name,
+			      place_path(reader->config, reader->service, tenant->place),
+			      tenant->place.line);
+	tenant->limit = tenant->limit ?: mention->limit;
 	if (!tenant->shard_size && mention->shard_size)
-		*tenant = *mention;
+		*tenant = (struct tenant_config){ mention->name, mention->backends, tenant->limit,
+						  mention->place, mention->shard_size };
 	else if (mention->shard_size && !same_backends &&
 		 (tenant->shard_size != mention->shard_size || tenant->backends ||
 		  mention->backends))

@@ -19,10 +19,14 @@ enum column {
 	COLUMN_MATCH,
 	COLUMN_SHARD_SIZE,
 	COLUMN_BACKENDS,
+	COLUMN_PPS,
+	COLUMN_BPS,
+	COLUMN_CPS,
 	COLUMNS
 };
 
-static const char *const column_names[] = { "name", "match", "shard_size", "backends" };
+static const char *const column_names[] = { "name", "match", "shard_size", "backends",
+					    "pps",  "bps",   "cps" };
 
 /* Other titles are refused, since one may be a setting that was misspelt. */
 static const char *const ignored_titles[] = { "#", "note", "comment", "remark", "description" };
@@ -119,7 +123,7 @@ static int read_header(struct table *table, const struct csv_row *row)
 		if (column == COLUMNS)
 			return refuse(
 				table->list->reader, LINE(row->line),
-				"unknown column \"%s\"; the columns are name, match, shard_size and backends; start a title with # to ignore its column",
+				"unknown column \"%s\"; the columns are name, match, shard_size, backends, pps, bps and cps; start a title with # to ignore its column",
 				row->cells[i]);
 		if (table->cell_of[column] != NO_CELL)
 			return refuse(table->list->reader, LINE(row->line),
@@ -184,10 +188,12 @@ static int read_tenant(struct table *table, const struct csv_row *row)
 			      "this row has no %s; every row needs a name and a match",
 			      given[COLUMN_NAME] ? "match" : "name");
 	return refuse_grouped_port(reader, given[COLUMN_MATCH])
-		       ?: tenant_list_add(table->list, &(struct mention){ given[COLUMN_NAME],
-									  given[COLUMN_MATCH],
-									  given[COLUMN_SHARD_SIZE],
-									  given[COLUMN_BACKENDS] });
+		       ?: tenant_list_add(table->list,
+					  &(struct mention){
+						  given[COLUMN_NAME], given[COLUMN_MATCH],
+						  given[COLUMN_SHARD_SIZE], given[COLUMN_BACKENDS],
+						  .rates = { given[COLUMN_PPS], given[COLUMN_BPS],
+							     given[COLUMN_CPS] } });
 }
 
 /* A header can come again, where exports were joined or paged. */

@@ -6,12 +6,8 @@
 
 #include "base/memory.h"
 #include "datapath/decide.h"
+#include "datapath/entry_table.h"
 #include "riffle/text.h"
-
-struct entries {
-	struct name_entry root, *all;
-	size_t count;
-};
 
 static void set_payload(struct service *service, const struct payload_key *payload)
 {
@@ -20,13 +16,6 @@ static void set_payload(struct service *service, const struct payload_key *paylo
 	for (size_t back = 0; back < payload->length; back++)
 		service->payload_mask[back / 8] |= (__u64)payload->mask[payload->length - 1 - back]
 						   << (56 - back % 8 * 8);
-}
-
-/* `entry` comes with only its flags in `hash`. */
-static void add_entry(struct entries *entries, __u64 hash, struct name_entry entry)
-{
-	entry.hash |= hash & ~(__u64)NAME_FLAGS;
-	*APPEND(entries->all, entries->count) = entry;
 }
 
 /* Each zone above it gets an entry too, which says that the search goes on. */
@@ -40,10 +29,8 @@ static void add_zone(const struct tables *tables, struct entries *entries, struc
 		starts[depth++] = at;
 	for (__u32 label = depth; label--; zone.end = starts[label]) {
 		hash = hash_label(hash, text_part(zone, starts[label], zone.end));
-		add_entry(entries, hash, label ? (struct name_entry){ NAME_HAS_CHILDREN } : entry);
+		entries_add(entries, hash, label ? (struct name_entry){ NAME_HAS_CHILDREN } : entry);
 	}
-	if (!depth && entry.shard_size)
-		entries->root = entry;
 }
 
 static void add_match(const struct tables *tables, const struct service *service,
@@ -58,73 +45,17 @@ static void add_match(const struct tables *tables, const struct service *service
 			 (struct text){ padded, padded + sizeof(padded), 16, 16 + match->length },
 			 entry);
 	} else {
-		add_entry(entries, decide_key_hash(tables, service, padded + 16, match->length),
+		entries_add(entries, decide_key_hash(tables, service, padded + 16, match->length),
 			  entry);
 	}
-}
-
-static int compare_hashes(const void *a, const void *b)
-{
-	return COMPARE(((const struct name_entry *)a)->hash, ((const struct name_entry *)b)->hash);
-}
-
-static void merge_equals(struct entries *entries)
-{
-	size_t kept = 0;
-
-	sort_array(entries->all, entries->count, sizeof(*entries->all), compare_hashes);
-	FOR_EACH(entry, entries->all, entries->count) {
-		struct name_entry *last = &entries->all[kept ? kept - 1 : 0];
-		__u64 hash = last->hash | entry->hash;
-
-		if (!kept || (last->hash ^ entry->hash) > NAME_FLAGS) {
-			entries->all[kept++] = *entry;
-			continue;
-		}
-		if (entry->shard_size)
-			*last = *entry;
-		last->hash = hash;
-	}
-	entries->count = kept;
-}
-
-/* Returns whether each is within reach of its place. With no table, it only tries. */
-static bool lay_out(const struct entries *entries, __u32 places, struct name_entry *table)
-{
-	size_t next = 0;
-
-	FOR_EACH(entry, entries->all, entries->count) {
-		size_t place = hash_below(entry->hash, places);
-
-		next = MAX(next, place);
-		if (next - place >= NAME_PROBES)
-			return false;
-		if (table)
-			table[next] = *entry;
-		next++;
-	}
-	return true;
-}
-
-static void store(struct tables *tables, struct service *service, const struct entries *entries)
-{
-	struct name_entry *table;
-
-	for (service->name_places = 1 + entries->count * 5 / 2;
-	     !lay_out(entries, service->name_places, NULL);)
-		service->name_places += 1 + service->name_places / 8;
-	service->names_start = TABLE_EXTEND(tables, names, 1 + service->name_places + NAME_PROBES);
-	table = tables->names + service->names_start;
-	*table++ = entries->root;
-	FOR_EACH(name, table, service->name_places + NAME_PROBES)
-		name->hash = ~0ULL;
-	lay_out(entries, service->name_places, table);
 }
 
 void content_keys_add(struct tables *tables, struct service *service,
 		      const struct service_config *config, const struct service_plan *plan)
 {
 	struct entries entries = { 0 };
+	struct name_entry root = { 0 };
+	__u32 root_at;
 
 	set_payload(service, &config->payload);
 	if (!config->name_count)
@@ -141,9 +72,11 @@ void content_keys_add(struct tables *tables, struct service *service,
 			     i++)
 				entry.members |= (__u32)plan->members[entry.target + i] << 8 * i;
 		}
+		if (!match->length && entry.shard_size)
+			root = entry;
 		add_match(tables, service, &entries, match, entry);
 	}
-	merge_equals(&entries);
-	store(tables, service, &entries);
-	free(entries.all);
+	root_at = TABLE_EXTEND(tables, names, 1);
+	tables->names[root_at] = root;
+	service->names = entries_store(tables, &entries);
 }

@@ -26,15 +26,27 @@ __u32 decide_service(const struct tables *tables, const struct flow *flow)
 	return find_service(flow);
 }
 
-__u32 decide_preferred(const struct tables *tables, __u32 id, const struct flow *flow)
+struct tenant decide_flow_tenant(const struct tables *tables, __u32 id, const struct flow *flow,
+				 __u32 *preferred)
 {
-	const struct service *service = &tables->services[id];
+	struct tenant tenant = { 0 };
 	__u64 hash;
 
 	current = tables;
 	hash = flow_hash(&settings.flow_key, flow);
-	return preferred_in(service, service->layouts, flow, hash_tenant(service, flow, hash), hash,
-			    true);
+	identify(id, flow, hash, &tenant);
+	*preferred = preferred_member(tables->services[id].layouts, tenant.shard, hash);
+	return tenant;
+}
+
+struct tenant decide_tenant(const struct tables *tables, __u32 id, const struct question *question)
+{
+	struct tenant tenant = decide_flow_tenant(tables, id, &question->flow, &(__u32){ 0 });
+	const __u32 start = sizeof(question->headroom);
+
+	if (is_keyed_by_content(&tables->services[id], &question->flow))
+		identify_datagram(question, id, start, start + question->length, &tenant);
+	return tenant;
 }
 
 struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow)
@@ -67,17 +79,13 @@ __u64 decide_key_hash(const struct tables *tables, const struct service *service
 						  : hash_bytes(settings.tenant_key.first, key);
 }
 
-static void decide_for_datagram(struct decision *decision, __u32 id,
-				const struct question *question, __u64 hash)
+static void decide_with_no_pin(struct decision *decision, __u32 id, const struct question *question,
+			       __u64 hash)
 {
-	struct tenant *tenant = &decision->tenant;
-	const __u32 start = sizeof(question->headroom);
+	const struct tenant *tenant = &decision->tenant;
 
-	if (current->services[id].parts & ~CONTENT_PARTS)
-		identify(id, &question->flow, hash, tenant);
-	decision->backend = identify_datagram(question, id, start, start + question->length, tenant)
-				    ? (int)pick_for_datagram(id, tenant, hash)
-				    : DROPPED_AS_UNLISTED;
+	decision->backend =
+		tenant->shard.size ? (int)pick_by_next(id, tenant, hash) : DROPPED_AS_UNLISTED;
 	decision->placement =
 		(struct placement){ decision->backend, decision->backend, decision->backend };
 	decision->key_length = tenant->key_end - tenant->key_start;
@@ -90,32 +98,30 @@ static void decide_for_datagram(struct decision *decision, __u32 id,
 }
 
 static void decide_for_flow(struct decision *decision, __u32 id, const struct flow *flow,
-			    __u64 hash, __u32 pinned)
+			    __u32 pinned)
 {
-	const struct service *service = &current->services[id];
 
 	decision->placement = decide_placement(current, id, flow);
 	decision->backend = pinned ? (int)pinned : decision->placement.home;
 	if (is_free_to_move(flow, flow->protocol != IPPROTO_UDP, decision->backend))
 		decision->backend = backend_for_new_flow(decision->placement);
-	decision->tenant.hash = hash_tenant(service, flow, hash);
-	find_shard(service, service->layouts, flow, true, &decision->tenant);
 }
 
 struct decision decide(const struct tables *tables, __u32 id, const struct question *question,
 		       __u32 pinned)
 {
 	const struct layout *layout = tables->services[id].layouts;
-	struct decision decision = { .row = -1 };
+	struct decision decision = { decide_tenant(tables, id, question), .row = -1 };
 	struct shard *shard = &decision.tenant.shard;
 	__u64 hash;
 
 	current = tables;
 	hash = flow_hash(&settings.flow_key, &question->flow);
-	if (is_keyed_by_content(&tables->services[id], &question->flow))
-		decide_for_datagram(&decision, id, question, hash);
+	if (is_keyed_by_content(&tables->services[id], &question->flow) ||
+	    decision.tenant.quarantined)
+		decide_with_no_pin(&decision, id, question, hash);
 	else
-		decide_for_flow(&decision, id, &question->flow, hash, pinned);
+		decide_for_flow(&decision, id, &question->flow, pinned);
 	if (shard->size && shard->first / layout->shard_size < layout->row_count)
 		decision.row = (int)(shard->first / layout->shard_size);
 	decision.shard_size = decide_members(tables, layout, *shard, decision.shard);

@@ -26,7 +26,11 @@ struct decision {
 };
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow);
-__u32 decide_preferred(const struct tables *tables, __u32 id, const struct flow *flow);
+struct tenant decide_tenant(const struct tables *tables, __u32 id, const struct question *question);
+
+/* For a flow whose key is not in its datagrams. Also gives the member that it prefers. */
+struct tenant decide_flow_tenant(const struct tables *tables, __u32 id, const struct flow *flow,
+				 __u32 *preferred);
 struct placement decide_placement(const struct tables *tables, __u32 id, const struct flow *flow);
 
 /* `pinned` is the slot that the flow's pin names, or NO_BACKEND. */

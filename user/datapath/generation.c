@@ -117,8 +117,10 @@ int generation_create(const struct tables *tables, const struct generation *prev
 	memcpy(created->tables.name, tables->name, tables->size.name * sizeof(entry));
 	OWN_TABLES(X)
 #undef X
-	if (!previous)
+	if (!previous) {
 		*created->tables.pin_clock = *tables->pin_clock;
+		*created->tables.sampling = *tables->sampling;
+	}
 	return 0;
 }
 

@@ -9,7 +9,8 @@
 	X(outcome_counts) \
 	X(backend_counts) \
 	X(pins) \
-	X(pin_news)
+	X(pin_news) \
+	X(samples)
 
 enum map {
 #define X(name, ...) MAP_##name,

@@ -16,12 +16,12 @@ void layouts_begin(struct tables *tables)
 	(void)TABLE_EXTEND(tables, names, 1);
 }
 
-static __u32 add_members(struct tables *tables, const struct service_plan *plan, bool wide)
+static __u32 add_members(struct tables *tables, const __u16 *members, size_t count, bool wide)
 {
-	__u32 start = TABLE_EXTEND(tables, members, plan->member_count << wide);
+	__u32 start = TABLE_EXTEND(tables, members, count << wide);
 	__u8 *at = tables->members + start;
 
-	FOR_EACH(member, plan->members, plan->member_count) {
+	FOR_EACH(member, members, count) {
 		*at++ = *member;
 		if (wide)
 			*at++ = *member >> 8;
@@ -42,7 +42,8 @@ struct layout_image layout_image_of(const struct tables *tables, __u32 id, __u8 
 				      .directories =
 					      tables->directories + layout->directories_start,
 				      .buckets = tables->buckets + record->buckets_start,
-				      .segments = tables->segments + record->segments_start };
+				      .segments = tables->segments + record->segments_start,
+				      .names = tables->names + layout->overrides.start };
 }
 
 /* It takes in names and addresses and not slots, which differ between balancers. */
@@ -51,12 +52,15 @@ static void write_digest(struct tables *tables, __u32 id)
 	struct layout_image image = layout_image_of(tables, id, 0);
 	crypto_generichash_state state;
 
-	image.layout.members_start = image.layout.slots_start = image.layout.directories_start = 0;
+	image.layout.members_start = image.layout.slots_start = image.layout.directories_start =
+		image.layout.overrides.start = 0;
 	crypto_generichash_init(&state, NULL, 0, DIGEST_BYTES);
 	crypto_generichash_update(&state, (const void *)&image.layout, sizeof(image.layout));
 	crypto_generichash_update(&state, image.members, image.record.members);
 	crypto_generichash_update(&state, image.segments,
 				  image.record.segments * sizeof(struct segment));
+	crypto_generichash_update(&state, image.names,
+				  image.record.names * sizeof(struct name_entry));
 	FOR_EACH(slot, (const __u16 *)image.slots, image.record.slots) {
 		const struct backend_record *backend = &tables->backend_records[*slot];
 
@@ -69,8 +73,32 @@ static void write_digest(struct tables *tables, __u32 id)
 
 static void note_features(struct tables *tables, const struct layout *layout)
 {
-	tables->settings.has_directories |=
-		layout->directories_start || layout->unlisted == UNLISTED_DROP;
+	tables->settings.has_searches |= layout->directories_start ||
+					 layout->unlisted == UNLISTED_DROP ||
+					 layout->overrides.places;
+	tables->settings.has_overrides |= layout->overrides.places > 0;
+}
+
+struct shard layout_add_shard(struct tables *tables, __u32 id, const __u16 *members, size_t size)
+{
+	struct layout_record *record = tables->service_records[id].layouts;
+	const struct layout *layout = tables->services[id].layouts;
+	__u32 start = add_members(tables, members, size, layout->wide);
+
+	record->members = tables->size.members - layout->members_start;
+	record->largest_shard = MAX(record->largest_shard, size);
+	return (struct shard){ (start - layout->members_start) >> layout->wide, size };
+}
+
+static void add_spares(struct tables *tables, __u32 id, const struct service_config *service)
+{
+	__u16 spares[SHARD_SIZE_MAX];
+	size_t count = 0;
+
+	for (size_t i = 0; i < service->backend_count; i++)
+		if (service->backends[i].spare)
+			spares[count++] = i;
+	tables->services[id].layouts->spares = layout_add_shard(tables, id, spares, count);
 }
 
 void layout_add(struct tables *tables, __u32 id, const struct service_config *service,
@@ -89,7 +117,8 @@ void layout_add(struct tables *tables, __u32 id, const struct service_config *se
 				   .when_shard_down = service->when_shard_down,
 				   .unlisted = service->unlisted };
 	memcpy(tables->slots + layout->slots_start, slots, service->backend_count * sizeof(*slots));
-	layout->members_start = add_members(tables, plan, layout->wide);
+	layout->members_start =
+		add_members(tables, plan->members, plan->member_count, layout->wide);
 	if (service->parts & PLACE_PARTS ||
 	    (service->tenant_count && !(service->parts & CONTENT_PARTS)))
 		directories_add(tables, layout, service, plan);
@@ -101,8 +130,16 @@ void layout_add(struct tables *tables, __u32 id, const struct service_config *se
 #undef X
 	FOR_EACH(tenant, service->tenants, service->tenant_count)
 		record->largest_shard = MAX(record->largest_shard, tenant->shard_size);
-	write_digest(tables, id);
+	add_spares(tables, id, service);
 	note_features(tables, layout);
+}
+
+void layout_seal(struct tables *tables, __u32 id)
+{
+	tables->service_records[id].layouts->names =
+		entry_table_size(tables->services[id].layouts->overrides);
+	write_digest(tables, id);
+	note_features(tables, tables->services[id].layouts);
 }
 
 __u8 layout_find(const struct tables *tables, __u32 id, const __u8 *digest)
@@ -128,6 +165,7 @@ static void append_image(struct tables *tables, const struct layout_image *image
 	*layout = image->layout;
 	layout->slots_start = start.slots;
 	layout->members_start = start.members;
+	layout->overrides.start = start.names;
 	layout->directories_start = image->record.directories ? start.directories : 0;
 	*record = image->record;
 	record->buckets_start = start.buckets;

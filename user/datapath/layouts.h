@@ -10,7 +10,8 @@
 	X(members, __u8) \
 	X(directories, struct directory) \
 	X(buckets, struct bucket) \
-	X(segments, struct segment)
+	X(segments, struct segment) \
+	X(names, struct name_entry)
 
 /* One layout, wherever its parts lie. The record gives their sizes. */
 struct layout_image {
@@ -28,6 +29,12 @@ void layouts_begin(struct tables *tables);
 /* Makes the plan the service's layout 0. `slots` is parallel to the service's backends. */
 void layout_add(struct tables *tables, __u32 id, const struct service_config *service,
 		const struct service_plan *plan, const __u16 *slots);
+
+/* To that layout, while it is the last in `members`. Members are indexes in the service. */
+struct shard layout_add_shard(struct tables *tables, __u32 id, const __u16 *members, size_t size);
+
+/* Once it has its overrides. */
+void layout_seal(struct tables *tables, __u32 id);
 
 struct layout_image layout_image_of(const struct tables *tables, __u32 id, __u8 index);
 

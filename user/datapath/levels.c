@@ -100,11 +100,21 @@ static size_t count_emptied_tenants(const struct search *search, const struct la
 
 	FOR_EACH(segment, (const struct segment *)image->segments, image->record.segments)
 		emptied += is_newly_emptied(search, seen, segment->target, segment->shard_size);
-	FOR_EACH(name, search->tables->names + service->names_start,
-		 service->name_places ? 1 + service->name_places + NAME_PROBES : 0)
+	FOR_EACH(name, search->tables->names + service->names.start - !!service->names.places,
+		 !!service->names.places + entry_table_size(service->names))
+		emptied += is_newly_emptied(search, seen, name->target, name->shard_size);
+	FOR_EACH(name, (const struct name_entry *)image->names, image->record.names)
 		emptied += is_newly_emptied(search, seen, name->target, name->shard_size);
 	free(seen);
 	return emptied;
+}
+
+static bool has_serving_spare(const struct tables *tables, __u32 id, const __u8 *levels)
+{
+	FOR_EACH_BACKEND(slot, tables, id)
+		if (tables->backend_records[slot].spare && levels[slot] == LEVEL_SERVING)
+			return true;
+	return false;
 }
 
 static size_t find_standbys(const struct tables *tables, __u32 id, __u8 *levels, bool any_serves)
@@ -113,6 +123,8 @@ static size_t find_standbys(const struct tables *tables, __u32 id, __u8 *levels,
 	const struct layout *layout = &image.layout;
 	struct search search = { tables, layout, levels,
 				 layout->when_shard_down == SHARD_DOWN_HOLD ||
+					 (layout->when_shard_down == SHARD_DOWN_SPARES &&
+					  !has_serving_spare(tables, id, levels)) ||
 					 (layout->when_shard_down == SHARD_DOWN_REHASH &&
 					  !any_serves) };
 	size_t emptied = 0;

@@ -148,7 +148,8 @@ static __u32 configure_backend(struct builder *builder, __u32 id,
 		BACKEND_FRESHLY_MARKED; /* pinned flows may now prefer it */
 	record->standing = STANDING_CONFIGURED;
 	record->tunnelled = service->forward != FORWARD_L2;
-	record->weightless = !backend->weight;
+	record->spare = backend->spare;
+	record->weightless = !backend->weight && !backend->spare;
 	record->resolved = *address;
 	record->nameless = backend->host && namesake.nameless;
 	record->drained = namesake.drained;

@@ -53,9 +53,13 @@ static bool remove_pin(const struct generation *generation, struct pin_news *ent
 
 static void visit(struct sweep *sweep, struct generation *generation, struct pin_news entry)
 {
+	__u64 tenant;
+
 	if (is_done_with(&generation->tables, &entry) && remove_pin(generation, &entry))
 		return;
-	pin_mark(&generation->tables, &entry);
+	tenant = pin_mark(&generation->tables, &entry);
+	sweep->shares[share_cell(tenant, 0)]++;
+	sweep->shares[share_cell(tenant, 1)]++;
 	sweep->pins[entry.pin.backend]++;
 	if (sweep->on_kept)
 		sweep->on_kept(sweep->context, &entry);
@@ -73,6 +77,7 @@ static void begin(struct sweep *sweep, struct tables *tables)
 	sweep->began_ms = tables_now_ms(tables);
 	age_backend_marks(tables, BACKEND_FRESHLY_MARKED);
 	memset(sweep->pins, 0, sizeof(sweep->pins));
+	memset(sweep->shares, 0, sizeof(sweep->shares));
 	memset(tables->pin_marks + FRESH_MARKS, 0, PIN_MARK_WORDS * sizeof(*tables->pin_marks));
 }
 
@@ -92,6 +97,7 @@ static void renew_marks(struct tables *tables)
 
 static void record_counts(struct sweep *sweep, struct tables *tables)
 {
+	memcpy(tables->pin_shares, sweep->shares, sizeof(sweep->shares));
 	FOR_EACH_SERVICE(id, tables) {
 		FOR_EACH_BACKEND(slot, tables, id)
 			tables->backend_records[slot].pins = sweep->pins[slot];

@@ -16,6 +16,7 @@ struct sweep {
 	__u64 began_ms; /* 0 between sweeps */
 	__u32 cursor;
 	__u32 pins[BACKEND_SLOTS];
+	__u32 shares[PIN_SHARE_CELLS];
 };
 
 /* Starts a sweep if none is under way. Returns 1 if there is more of it, 0, or a negative errno. */

@@ -6,9 +6,11 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "datapath/amendments.h"
 #include "datapath/content_keys.h"
 #include "datapath/continuity.h"
 #include "datapath/layouts.h"
+#include "datapath/limits.h"
 #include "datapath/listeners.h"
 #include "datapath/roster.h"
 #include "plan/secret.h"
@@ -98,6 +100,9 @@ static void build_service(struct tables *tables, const struct service_config *wa
 	memset(record->layouts, 0, sizeof(record->layouts));
 	layout_add(tables, enrolled->id, wanted, plan, enrolled->slots);
 	content_keys_add(tables, service, wanted, plan);
+	limits_add(tables, service, wanted, plan);
+	amendments_add(tables, enrolled->id, wanted, plan, history);
+	layout_seal(tables, enrolled->id);
 	if (!enrolled->is_new)
 		keep_phase(tables, &history->previous, enrolled->id);
 	if (!record->epoch)
@@ -111,6 +116,7 @@ static void build_services(struct tables *tables, const struct plan *plan,
 
 	TABLE_ALLOCATE(tables, services, tables->size.service_records);
 	layouts_begin(tables);
+	limits_begin(tables, plan->config);
 	for (size_t i = 0; i < roster->count; i++)
 		build_service(tables, &plan->config->services[i], &plan->services[i],
 			      &roster->services[i], history);
@@ -139,7 +145,10 @@ int tables_build(struct tables *tables, const struct plan *plan, const struct hi
 	TABLE_ALLOCATE(tables, pin_clock, 1);
 	TABLE_ALLOCATE(tables, pin_troubles, SERVICE_IDS);
 	TABLE_ALLOCATE(tables, pin_marks, 2L * PIN_MARK_WORDS);
+	TABLE_ALLOCATE(tables, pin_shares, PIN_SHARE_CELLS);
+	TABLE_ALLOCATE(tables, sampling, 1);
 	tables->pin_clock->now_ms = CLOCK_START_MS;
+	tables->sampling->below = DICE_SIDES;
 	err = roster_build(&roster, tables, config, history, error);
 	if (!err) {
 		listeners_build(tables, config, &roster);

@@ -53,6 +53,8 @@ struct history {
 	size_t guest_count;
 	const struct layout_image *layouts; /* that a peer has brought */
 	size_t layout_count;
+	struct amendment *amendments;
+	size_t amendment_count;
 };
 
 /*

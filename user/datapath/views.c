@@ -39,7 +39,7 @@ static void write_view(struct tables *tables, __u32 id, __u8 view, const __u8 *l
 		set_bit(&tables->backends[slot].standby, view, levels[slot] >= LEVEL_STANDBY);
 		set_bit(&tables->backends[slot].serving, view, levels[slot] == LEVEL_SERVING);
 		/* By name, so that peers choose the same. */
-		if (levels[slot] == LEVEL_SERVING &&
+		if (levels[slot] == LEVEL_SERVING && !records[slot].spare &&
 		    (last_resort == NO_BACKEND ||
 		     strcmp(records[slot].name, records[last_resort].name) < 0))
 			last_resort = slot;

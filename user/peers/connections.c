@@ -266,7 +266,7 @@ void peers_free(struct peers *peers)
 		evconnlistener_free(peers->listener);
 	if (peers->news)
 		event_free(peers->news);
-	pin_feed_close(peers->feed);
+	ring_close(peers->feed);
 	event_free(peers->redial);
 	free(peers);
 }

@@ -23,11 +23,18 @@ void peer_greet(void *context)
 	channel_send(peer->channel, MESSAGE_HELLO, &peer->peers->id, sizeof(peer->peers->id));
 }
 
+static void send_overrides(struct peer *peer)
+{
+	const struct peers *peers = peer->peers;
+
+	peer_send_json(peer, MESSAGE_OVERRIDES, overrides_export(&peers->generation->tables));
+	peer_send_json(peer, MESSAGE_LEDGER, peers->host.export_ledger(peers->host.context));
+}
+
 void peers_share_overrides(struct peers *peers)
 {
 	FOR_EACH_PEER(peer, peers)
-		peer_send_json(peer, MESSAGE_OVERRIDES,
-			       overrides_export(&peers->generation->tables));
+		send_overrides(peer);
 }
 
 static void merge_overrides(const struct peer *peer)
@@ -44,7 +51,7 @@ void peer_catch_up(struct peer *peer, bool needs_pins)
 	roster_match(peer);
 	merge_overrides(peer);
 	roster_send(peer);
-	peer_send_json(peer, MESSAGE_OVERRIDES, overrides_export(&peer->peers->generation->tables));
+	send_overrides(peer);
 	phases_send(peer);
 	peer->must_be_asked_for_pins |= needs_pins;
 }
@@ -77,6 +84,9 @@ static void hear_json(struct peer *peer, enum message type, json_t *message)
 		roster_receive(peer, message);
 	} else if (type == MESSAGE_PHASES) {
 		phases_receive(peer, message);
+	} else if (type == MESSAGE_LEDGER) {
+		peer->peers->host.merge_ledger(peer->peers->host.context, message);
+		json_decref(message);
 	} else if (type == MESSAGE_OVERRIDES) {
 		json_decref(peer->overrides);
 		peer->overrides = message;
@@ -98,6 +108,7 @@ void peer_hear(void *context, int type, void *bytes, size_t size)
 		break;
 	case MESSAGE_ROSTER:
 	case MESSAGE_OVERRIDES:
+	case MESSAGE_LEDGER:
 	case MESSAGE_PHASES:
 	case MESSAGE_WANT_LAYOUTS:
 		hear_json(peer, type, json_loadb(bytes, size, 0, NULL));

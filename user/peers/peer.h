@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "datapath/ring.h"
 #include "peers/channel.h"
 #include "peers/peers.h"
 
@@ -19,6 +20,7 @@ enum message {
 	MESSAGE_WANT_PINS,
 	MESSAGE_PINS, /* struct pin_news, with an age in place of seen_ms */
 	MESSAGE_PINS_SENT,
+	MESSAGE_LEDGER, /* JSON */
 };
 
 enum {
@@ -75,7 +77,7 @@ struct peers {
 	struct event *redial;
 
 	__u64 told_ms, told_summary; /* of the last phases that were sent */
-	struct pin_feed *feed;
+	struct ring *feed;
 	struct event *news;
 	__u64 refreshed_ms, refreshes_since_ms;
 };

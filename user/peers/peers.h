@@ -18,6 +18,9 @@ struct peers_host {
 	bool (*rebuild)(void *context, const struct layout_image *layouts, size_t count);
 	void (*on_overrides)(void *context);
 	void (*sweep_soon)(void *context);
+	/* Quarantines and hot shards, which peers pass on whole. */
+	json_t *(*export_ledger)(void *context);
+	void (*merge_ledger)(void *context, const json_t *books);
 };
 
 struct peers *peers_new(struct event_base *base, struct peers_host host);

@@ -8,6 +8,7 @@
 #include "peers/peer.h"
 
 enum {
+	NEWS_AT_ONCE = 4096,
 	REFRESHES_PER_TIMEOUT = 4
 };
 
@@ -33,7 +34,7 @@ static void queue(struct peer *peer, const struct pin_news *news)
 		flush(peer);
 }
 
-static void on_news(void *context, const struct pin_news *news)
+static void on_news(void *context, const void *news, size_t size)
 {
 	struct peers *peers = context;
 
@@ -46,7 +47,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct peers *peers = context;
 
-	pin_feed_read(peers->feed);
+	ring_read(peers->feed, NEWS_AT_ONCE);
 	FOR_EACH_PEER(peer, peers)
 		flush(peer);
 }
@@ -58,10 +59,10 @@ int pins_follow(struct peers *peers, struct error *error)
 	if (peers->news)
 		event_free(peers->news);
 	peers->news = NULL;
-	pin_feed_close(peers->feed);
-	err = pin_feed_open(peers->generation, on_news, peers, &peers->feed, error);
+	ring_close(peers->feed);
+	err = ring_open(peers->generation, MAP_pin_news, on_news, peers, &peers->feed, error);
 	if (!err) {
-		peers->news = must_have(event_new(peers->base, pin_feed_fd(peers->feed),
+		peers->news = must_have(event_new(peers->base, ring_fd(peers->feed),
 						  EV_READ | EV_PERSIST, on_readable, peers));
 		event_add(peers->news, NULL);
 	}

@@ -38,6 +38,7 @@ static void add_service(crypto_generichash_state *state, const struct service_co
 	FOR_EACH(backend, service->backends, service->backend_count) {
 		add(state, backend->name, strlen(backend->name));
 		add(state, &backend->address, sizeof(backend->address));
+		add(state, &backend->spare, sizeof(backend->spare));
 	}
 	FOR_EACH(spans, service->spans, KEY_SPACES)
 		add(state, spans->all, spans->count * sizeof(*spans->all));

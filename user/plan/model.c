@@ -9,7 +9,7 @@
 const char *const forward_names[] = { "l2", "ipip", NULL };
 const char *const key_names[] = { "source", "destination", "port",	"flow",	   "country",
 				  "asn",    "dns",	   "memcached", "payload", NULL };
-const char *const when_shard_down_names[] = { "hold", "drop", "rehash", NULL };
+const char *const when_shard_down_names[] = { "hold", "drop", "rehash", "spares", NULL };
 
 const char *const unlisted_names[] = { "hash", "shared", "drop", NULL };
 
@@ -17,7 +17,7 @@ struct config *config_new(void)
 {
 	struct config *config = allocate(1, sizeof(*config));
 
-	obstack_specify_allocation(&config->texts, 1 << 14, sizeof(__u16), malloc, free);
+	obstack_specify_allocation(&config->texts, 1 << 14, sizeof(__u64), malloc, free);
 	return config;
 }
 

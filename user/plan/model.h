@@ -49,19 +49,33 @@ struct listener_config {
 	__u8 protocol;
 };
 
+#define UNLIMITED (~0ULL)
+
+/* By enum measure, with bytes in bits. 0 is not given. */
+struct rates {
+	__u64 per_second[MEASURES];
+};
+
+struct hot_config {
+	__u64 above_pps; /* 0 if it is off */
+	unsigned int max_shard_size;
+};
+
 struct backend_config {
 	const char *name;
 	const char *zone; /* on all of a service's backends or none, as is the group */
 	const char *group;
 	const char *host;      /* its DNS name, or NULL */
 	union address address; /* for a DNS name, a stand-in that is equal where the names are */
-	unsigned int weight;
+	unsigned int weight;   /* 0 for a spare, which is in no row */
+	bool spare;
 	struct place place;
 };
 
 struct tenant_config {
 	const char *name;
-	const __u16 *backends; /* shard_size indexes in the service, or NULL to be planned */
+	const __u16 *backends;	   /* shard_size indexes in the service, or NULL to be planned */
+	const struct rates *limit; /* NULL if it has none of its own */
 	struct place place;
 	unsigned int shard_size;
 };
@@ -125,6 +139,9 @@ struct service_config {
 	const char *key_text;
 	const char *tenants_path;
 	struct check_config check;
+	struct rates limit;
+	struct hot_config hot;
+	size_t spare_count;	      /* among the backends */
 	unsigned int unlisted;	      /* enum unlisted */
 	unsigned int max_overlap;     /* SHARD_SIZE_MAX if there is no guarantee */
 	unsigned int forward;	      /* enum forward */

@@ -49,7 +49,6 @@ static char *query_of(struct frame *frame)
 	struct packet packet = { .ip = frame->bytes + ETH_HLEN,
 				 .end = frame->bytes + frame->length,
 				 .frame_bytes = frame->length };
-	char hex[2 * sizeof(((struct question *)0)->payload) + 1] = "";
 	__u16 type = ntohs(ethertype_of(&packet));
 	const struct flow *flow = &packet.flow;
 	struct span_of_bytes payload;
@@ -62,16 +61,9 @@ static char *query_of(struct frame *frame)
 		return NULL;
 	payload = udp_payload(&packet);
 	payload.end = MIN(payload.end, frame->kept);
-	if (flow->protocol == IPPROTO_UDP && payload.end > payload.start)
-		sodium_bin2hex(hex, sizeof(hex), frame->bytes + payload.start,
-			       MIN(payload.end - payload.start, sizeof(hex) / 2));
-	return format_text(
-		"%s %s %s%s%s", flow->protocol == IPPROTO_UDP ? "udp" : "tcp",
-		endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) }).text,
-		endpoint_text(
-			&(struct endpoint){ flow->destination, ntohs(flow->destination_port) })
-			.text,
-		*hex ? " " PAYLOAD_PREFIX : "", hex);
+	if (flow->protocol != IPPROTO_UDP || payload.end <= payload.start)
+		payload = (struct span_of_bytes){ 0 };
+	return query_text(flow, frame->bytes + payload.start, payload.end - payload.start);
 }
 
 static int read_packets(pcap_t *capture, const struct link_type *link, query_handler *on_query,

@@ -28,6 +28,8 @@ static json_t *why(const struct tables *tables, const struct decision *decision,
 {
 	const struct backend_record *preferred = &tables->backend_records[decision->preferred];
 
+	if (decision->tenant.quarantined)
+		return json_string("the tenant is in quarantine");
 	if (pinned)
 		return json_string("the flow is pinned there");
 	if (decision->backend != decision->placement.next)
@@ -40,7 +42,10 @@ static json_t *why(const struct tables *tables, const struct decision *decision,
 	if (!views_is_serving(tables, decision->backend))
 		return json_string("the whole shard is down, and it is held there");
 	if (!in_shard(decision))
-		return json_string("the whole shard is down, so it is rehashed over the fleet");
+		return json_string(
+			tables->backend_records[decision->backend].spare
+				? "the whole shard is down, so it borrows the spares"
+				: "the whole shard is down, so it is rehashed over the fleet");
 	if (decision->backend == (int)decision->preferred || decision->preferred == NO_BACKEND)
 		return json_string("the flow hashes to this member");
 	return json_sprintf("the flow hashes to %s, but %s", preferred->name,
@@ -62,7 +67,7 @@ static json_t *describe(const struct subject *subject, const struct service_conf
 	struct decision decision = decide(tables, id, question, pin.backend);
 	struct key_text key = query_key_text(service, flow, decision.key, decision.key_length);
 	const struct tenant_config *tenant =
-		plan_tenant_at(subject->plan, service, decision.tenant.shard.first);
+		plan_tenant_at(subject->plan, service, decision.tenant.listed_start);
 	bool dropped = decision.backend == NO_BACKEND;
 	enum outcome outcome = dropped ? OUTCOME_SHARD_DOWN : OUTCOME_FORWARDED;
 	int open_at = flow->protocol != IPPROTO_TCP ? decision.backend
@@ -72,15 +77,17 @@ static json_t *describe(const struct subject *subject, const struct service_conf
 
 	FOR_EACH(member, decision.shard, decision.shard_size)
 		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
-	answer = json_pack("{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
-			   tenant				   ? tenant->name
-			   : *key.text && !decision.tenant.keyless ? key.text
-								   : NULL,
-			   "listed", !!tenant, "row",
-			   decision.row < 0 ? NULL : json_integer(decision.row), "shard", shard,
-			   "outcome",
-			   outcome_names[decision.backend == DROPPED_AS_UNLISTED ? OUTCOME_UNLISTED
-										 : outcome]);
+	answer = json_pack(
+		"{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
+		tenant					? tenant->name
+		: *key.text && !decision.tenant.keyless ? key.text
+							: NULL,
+		"listed", !!tenant, "row", decision.row < 0 ? NULL : json_integer(decision.row),
+		"shard", shard, "outcome",
+		outcome_names[decision.backend == DROPPED_AS_UNLISTED
+				      ? (decision.tenant.quarantined ? OUTCOME_QUARANTINED
+								     : OUTCOME_UNLISTED)
+				      : outcome]);
 	if (decision.tenant.keyless)
 		json_object_set_new(answer, "no_key", json_true());
 	if (is_flow)

@@ -7,14 +7,10 @@
 #include "datapath/transit.h"
 #include "datapath/views.h"
 
-struct label {
-	char text[2 * NAME_SIZE];
-};
-
 /* Names have no control characters, so there is no newline to escape. */
-static struct label label(const char *name)
+struct metric_label metric_label(const char *name)
 {
-	struct label escaped;
+	struct metric_label escaped;
 	char *at = escaped.text;
 
 	for (; *name; *at++ = *name++)
@@ -24,7 +20,7 @@ static struct label label(const char *name)
 	return escaped;
 }
 
-static void describe(struct evbuffer *page, const char *name, const char *type, const char *help)
+void metric_describe(struct evbuffer *page, const char *name, const char *type, const char *help)
 {
 	evbuffer_add_printf(page, "# HELP riffle_%s %s\n# TYPE riffle_%s %s\n", name, help, name,
 			    type);
@@ -33,9 +29,9 @@ static void describe(struct evbuffer *page, const char *name, const char *type, 
 static void write_outcomes(struct evbuffer *page, const struct tables *tables,
 			   const struct counts *counts, const char *name, bool bytes)
 {
-	describe(page, name, "counter",
-		 bytes ? "Bytes of the frames received, by outcome."
-		       : "Packets received, by outcome.");
+	metric_describe(page, name, "counter",
+			bytes ? "Bytes of the frames received, by outcome."
+			      : "Packets received, by outcome.");
 	for (__u32 id = 0; id < tables->size.services; id++) {
 		const char *service = tables->service_records[id].name;
 
@@ -45,7 +41,7 @@ static void write_outcomes(struct evbuffer *page, const struct tables *tables,
 			if (outcome == OUTCOME_NOT_OURS ? id == NO_SERVICE : *service)
 				evbuffer_add_printf(
 					page, "riffle_%s{service=\"%s\",outcome=\"%s\"} %llu\n",
-					name, label(service).text, outcome_names[outcome],
+					name, metric_label(service).text, outcome_names[outcome],
 					bytes ? count->bytes : count->packets);
 		}
 	}
@@ -76,9 +72,9 @@ static void write_backends(struct evbuffer *page, const struct tables *tables,
 {
 	const char *name = backend_metrics[metric].name;
 
-	describe(page, name, backend_metrics[metric].type, backend_metrics[metric].help);
+	metric_describe(page, name, backend_metrics[metric].type, backend_metrics[metric].help);
 	FOR_EACH_SERVICE(id, tables) {
-		struct label service = label(tables->service_records[id].name);
+		struct metric_label service = metric_label(tables->service_records[id].name);
 
 		FOR_EACH_BACKEND(slot, tables, id) {
 			const struct backend_record *record = &tables->backend_records[slot];
@@ -94,7 +90,7 @@ static void write_backends(struct evbuffer *page, const struct tables *tables,
 				continue;
 
 			evbuffer_add_printf(page, "riffle_%s{service=\"%s\",backend=\"%s\"} %llu\n",
-					    name, service.text, label(record->name).text,
+					    name, service.text, metric_label(record->name).text,
 					    values[metric]);
 		}
 	}
@@ -132,16 +128,16 @@ static const struct service_gauge {
 static void write_service_gauge(struct evbuffer *page, const struct tables *tables,
 				const struct service_gauge *gauge)
 {
-	describe(page, gauge->name, "gauge", gauge->help);
+	metric_describe(page, gauge->name, "gauge", gauge->help);
 	FOR_EACH_SERVICE(id, tables)
 		evbuffer_add_printf(page, "riffle_%s{service=\"%s\"} %llu\n", gauge->name,
-				    label(tables->service_records[id].name).text,
+				    metric_label(tables->service_records[id].name).text,
 				    gauge->read(tables, id));
 }
 
 static void write_gauge(struct evbuffer *page, const char *name, const char *help, size_t value)
 {
-	describe(page, name, "gauge", help);
+	metric_describe(page, name, "gauge", help);
 	evbuffer_add_printf(page, "riffle_%s %zu\n", name, value);
 }
 
@@ -154,10 +150,10 @@ void metrics_write(struct evbuffer *page, const struct tables *tables, const str
 		write_service_gauge(page, tables, gauge);
 	write_outcomes(page, tables, counts, "packets_total", false);
 	write_outcomes(page, tables, counts, "bytes_total", true);
-	describe(page, "no_key_packets_total", "counter", "Packets with no readable key.");
+	metric_describe(page, "no_key_packets_total", "counter", "Packets with no readable key.");
 	FOR_EACH_SERVICE(id, tables)
 		evbuffer_add_printf(page, "riffle_no_key_packets_total{service=\"%s\"} %llu\n",
-				    label(tables->service_records[id].name).text,
+				    metric_label(tables->service_records[id].name).text,
 				    counts->services[id].no_key.packets);
 	for (size_t metric = 0; metric < ARRAY_SIZE(backend_metrics); metric++)
 		write_backends(page, tables, counts, metric);

@@ -2,7 +2,9 @@
 #include "report/query.h"
 
 #include <arpa/nameser.h>
+#include <sodium.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -38,8 +40,8 @@ int query_parse_flow(const char *text, struct question *question, const char **c
 	return 0;
 }
 
-static void make_up_datagram(struct question *question, const struct service_config *service,
-			     const __u8 *key, size_t length)
+void query_make_up_datagram(struct question *question, const struct service_config *service,
+			    const __u8 *key, size_t length)
 {
 	static const char dns_header[NS_HFIXEDSZ] = { [5] = 1 },
 			  memcached_get[12] = "\0\0\0\0\0\1\0\0get ";
@@ -76,9 +78,24 @@ int query_add_content(const char *text, const struct service_config *service,
 				    service->name, text);
 		if (content_parse(service, text, &content, error))
 			return -EINVAL;
-		make_up_datagram(question, service, content.bytes, content.length);
+		query_make_up_datagram(question, service, content.bytes, content.length);
 	}
 	return 0;
+}
+
+char *query_text(const struct flow *flow, const __u8 *payload, size_t length)
+{
+	char hex[2 * sizeof(((struct question *)0)->payload) + 1];
+
+	sodium_bin2hex(hex, sizeof(hex), payload, MIN(length, sizeof(hex) / 2));
+	return format_text(
+		"%s %s %s%s%s", flow->protocol == IPPROTO_UDP ? "udp" : "tcp",
+		endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) ?: 1 })
+			.text,
+		endpoint_text(
+			&(struct endpoint){ flow->destination, ntohs(flow->destination_port) })
+			.text,
+		length ? " " PAYLOAD_PREFIX : "", hex);
 }
 
 static unsigned int key_bits(const struct service_config *service, enum key_kind kind, bool ipv6)
@@ -125,7 +142,7 @@ static int take_tenant(const struct service_config *service, const struct tenant
 {
 	FOR_EACH(name, service->names, service->name_count) {
 		if (name->tenant == tenant - service->tenants) {
-			make_up_datagram(question, service, name->bytes, name->length);
+			query_make_up_datagram(question, service, name->bytes, name->length);
 			return 0;
 		}
 	}

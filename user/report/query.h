@@ -18,6 +18,13 @@ int query_parse_flow(const char *text, struct question *question, const char **c
 int query_add_content(const char *text, const struct service_config *service,
 		      struct question *question, struct error *error);
 
+/* The same, from the key's bytes. */
+void query_make_up_datagram(struct question *question, const struct service_config *service,
+			    const __u8 *key, size_t length);
+
+/* A packet as a query, with as much of its payload as a question holds. The caller frees it. */
+char *query_text(const struct flow *flow, const __u8 *payload, size_t length);
+
 /* Takes a key, with commas between its parts, or a listed tenant's name, and makes up a packet. */
 int query_parse_key(const char *text, const struct service_config *service,
 		    struct question *question, struct error *error);

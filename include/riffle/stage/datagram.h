@@ -55,7 +55,7 @@ static __always_inline bool find_datagram_shard(FRAME *frame, const struct servi
 	tenant->hash = tenant->keyless
 			       ? 0
 			       : hash_finish(tenant->hash ^ other_parts, settings.tenant_key.last);
-	return tenant->shard.size || take_row(service->layouts, tenant);
+	return complete_shard(service->layouts, service->layouts->unlisted, tenant);
 }
 
 SLOW_PATH int identify_datagram(FRAME *frame, __u32 service_id, __u32 start, __u32 end,
@@ -69,7 +69,7 @@ SLOW_PATH int identify_datagram(FRAME *frame, __u32 service_id, __u32 start, __u
 		       (struct text){ frame_start(frame), frame_end(frame), start, end }, tenant);
 }
 
-SLOW_PATH __u32 pick_for_datagram(__u32 service_id, const struct tenant *tenant, __u64 hash_of_flow)
+SLOW_PATH __u32 pick_by_next(__u32 service_id, const struct tenant *tenant, __u64 hash_of_flow)
 {
 	const struct service *service = LOOKUP(services, service_id);
 	union criteria criteria = { .word = 0 };
@@ -78,5 +78,5 @@ SLOW_PATH __u32 pick_for_datagram(__u32 service_id, const struct tenant *tenant,
 		return NO_BACKEND;
 	criteria.view = phase_of(service).next_view;
 	criteria.level = LEVEL_SERVING;
-	return pick(service, service->layouts, tenant->shard, tenant->hash, hash_of_flow, criteria);
+	return pick(service, service->layouts, tenant, hash_of_flow, criteria);
 }

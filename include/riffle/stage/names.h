@@ -3,6 +3,7 @@
 #pragma once
 
 #include "riffle/shard.h"
+#include "riffle/stage/entries.h"
 #include "riffle/text.h"
 
 enum {
@@ -11,21 +12,6 @@ enum {
 	HASTY_LABELS_MAX = 12,
 	HASTY_DEPTH_MAX = 5
 };
-
-static __always_inline const struct name_entry *find_name(const struct service *service, __u64 hash)
-{
-	__u32 place = service->names_start + 1 + hash_below(hash, service->name_places);
-
-	for (__u32 probe = 0; probe < NAME_PROBES; probe++) {
-		const struct name_entry *name = LOOKUP(names, place + probe);
-
-		if (unlikely(!name) || name->hash > (hash | NAME_FLAGS))
-			break;
-		if (name->hash >= (hash & ~(__u64)NAME_FLAGS))
-			return name;
-	}
-	return NULL;
-}
 
 static __always_inline void take_shard(struct tenant *tenant, const struct name_entry *name)
 {
@@ -71,7 +57,7 @@ static __always_inline void descend(const struct service *service, struct text l
 	bool is_tenant;
 
 	descent->hash = hash_label(descent->hash, label);
-	if (above & NAME_HAS_CHILDREN && (entry = find_name(service, descent->hash)))
+	if (above & NAME_HAS_CHILDREN && (entry = find_entry(service->names, descent->hash)))
 		flags = entry->hash & NAME_FLAGS;
 	if (above & NAME_HAS_WILDCARD && !(flags & NAME_IS_EXCEPTION))
 		flags |= NAME_IS_SUFFIX;
@@ -106,7 +92,7 @@ static __always_inline bool find_zone(FRAME *frame, const struct service *servic
 	struct descent descent = { settings.tenant_key.first, name.end,
 				   NAME_HAS_CHILDREN | NAME_HAS_WILDCARD };
 
-	take_shard(tenant, LOOKUP(names, service->names_start));
+	take_shard(tenant, LOOKUP(names, service->names.start - 1));
 	tenant->hash = descent.hash;
 	tenant->key_start = tenant->key_end = name.end;
 	for (__u32 depth = 1; depth <= FORGET(count) && descent.above; depth++) {
@@ -128,6 +114,6 @@ static __always_inline void find_exactly(const struct service *service, __u64 ha
 					 struct tenant *tenant)
 {
 	tenant->hash = hash;
-	if (service->name_places)
-		take_shard(tenant, find_name(service, hash));
+	if (service->names.places)
+		take_shard(tenant, find_entry(service->names, hash));
 }

@@ -13,7 +13,7 @@ enum {
 	REHASH_ATTEMPTS = 256
 };
 
-/* Which backends will do, in one word, since a BPF function takes only five arguments. 0 is any. */
+/* Which backends will do, in one word, since a BPF function takes only five arguments. */
 union criteria {
 	struct {
 		__u8 view;
@@ -99,30 +99,27 @@ SLOW_PATH __u32 member_if_it_will_do(const struct layout *layout, __u64 packed_s
 SLOW_PATH __u32 best_member(const struct layout *layout, __u64 packed_shard, __u64 hash_of_flow,
 			    __u32 packed_criteria)
 {
-	struct shard shard = shard_unpack(packed_shard);
-	__u64 best_rank = 0;
-	__u32 best;
+	__u64 best; /* its rank above its slot, in one register, since the stack is scarce */
 
 	if (!layout)
 		return NO_BACKEND;
-	best = preferred_member(layout, shard, hash_of_flow);
-	if (!packed_criteria || will_do(best, (union criteria){ .word = packed_criteria }))
+	best = preferred_member(layout, shard_unpack(packed_shard), hash_of_flow);
+	if (will_do(best, (union criteria){ .word = packed_criteria }))
 		return best;
 	best = NO_BACKEND;
 	/* There is a table of positions for each size up to the largest. */
-	for (__u32 position = 0; position < shard.size && position < settings.size.positions;
+	for (__u32 position = 0; position < shard_unpack(opaque(packed_shard)).size &&
+				 position < settings.size.positions;
 	     position++) {
-		__u64 rank = hash_again(hash_of_flow, position);
-		__u32 slot = rank >= best_rank ? member_if_it_will_do(layout, packed_shard,
-								      position, packed_criteria)
-					       : NO_BACKEND;
+		__u64 slot;
 
-		if (slot != NO_BACKEND) {
-			best = slot;
-			best_rank = rank;
-		}
+		if (hash_again(hash_of_flow, position) >> 16 < best >> 16)
+			continue;
+		slot = (__u16)member_if_it_will_do(layout, packed_shard, position, packed_criteria);
+		if (slot != NO_BACKEND)
+			best = hash_again(opaque(hash_of_flow), position) >> 16 << 16 | slot;
 	}
-	return best;
+	return (__u16)best;
 }
 
 /* Tries rows in an order that is the tenant's own, which keeps weights and zones in force. */
@@ -140,16 +137,21 @@ static __always_inline __u32 rehash(const struct layout *layout, __u64 tenant_ha
 
 /* `criteria` is for members that serve. Returns NO_BACKEND if nobody can take the flow. */
 static __always_inline __u32 pick(const struct service *service, const struct layout *layout,
-				  struct shard shard, __u64 tenant_hash, __u64 hash_of_flow,
+				  const struct tenant *tenant, __u64 hash_of_flow,
 				  union criteria criteria)
 {
+	const struct shard shard = tenant->shard;
 	__u32 slot = best_member(layout, shard_pack(shard), hash_of_flow, criteria.word);
 	__u32 last_resort = service->last_resort[criteria.view % VIEWS];
 
 	if (slot != NO_BACKEND || layout->when_shard_down == SHARD_DOWN_DROP)
 		return slot;
-	if (layout->when_shard_down == SHARD_DOWN_REHASH && last_resort != NO_BACKEND)
-		return rehash(layout, tenant_hash, hash_of_flow, criteria.word) ?: last_resort;
+	if (layout->when_shard_down == SHARD_DOWN_REHASH && last_resort != NO_BACKEND &&
+	    !tenant->quarantined)
+		return rehash(layout, tenant->hash, hash_of_flow, criteria.word) ?: last_resort;
+	if (layout->when_shard_down == SHARD_DOWN_SPARES &&
+	    (slot = best_member(layout, shard_pack(layout->spares), hash_of_flow, criteria.word)))
+		return slot;
 	criteria.level = LEVEL_STANDBY;
 	slot = best_member(layout, shard_pack(shard), hash_of_flow, criteria.word);
 	criteria = (union criteria){ .view = criteria.view, .level = LEVEL_HOLDING };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "riffle/shard.h"
+#include "riffle/stage/entries.h"
 #include "riffle/stage/key.h"
 
 /* The search has no branch on the key, which the CPU would guess wrong half the time. */
@@ -83,14 +84,32 @@ static __always_inline void search_directories(const struct service *service,
 						     settings.tenant_key.last);
 }
 
-/* For a key that is not listed. Returns false if the service drops it. */
-static __always_inline bool take_row(const struct layout *layout, struct tenant *tenant)
+static __always_inline void apply_override(const struct layout *layout, struct tenant *tenant)
 {
-	if (unlikely(layout->unlisted == UNLISTED_DROP))
+	const struct name_entry *entry = settings.has_overrides && layout->overrides.places
+						 ? find_entry(layout->overrides, tenant_id(tenant))
+						 : NULL;
+
+	if (entry) {
+		tenant->shard = (struct shard){ entry->target, entry->shard_size };
+		tenant->quarantined = entry->hash & OVERRIDE_QUARANTINES;
+		tenant->members = 0;
+	}
+}
+
+/* After the search for a listed tenant. Returns false, with an empty shard, if it is dropped. */
+static __always_inline bool complete_shard(const struct layout *layout, enum unlisted unlisted,
+					   struct tenant *tenant)
+{
+	if (tenant->shard.size)
+		tenant->listed_start = tenant->shard.first;
+	else if (likely(unlisted != UNLISTED_DROP))
+		tenant->shard =
+			shard_of_row(layout, likely(unlisted == UNLISTED_HASH) ? tenant->hash : 0);
+	else
 		return false;
-	tenant->shard =
-		shard_of_row(layout, likely(layout->unlisted == UNLISTED_HASH) ? tenant->hash : 0);
-	return true;
+	apply_override(layout, tenant);
+	return tenant->shard.size;
 }
 
 /* `tenant` comes with its hash. `searches` is false where no service has directories. */
@@ -98,10 +117,13 @@ static __always_inline bool find_shard(const struct service *service, const stru
 				       const struct flow *flow, const bool searches,
 				       struct tenant *tenant)
 {
-	if (!searches || falls_back_on_source(service, flow)) {
+	if (!searches) {
 		tenant->shard = shard_of_row(layout, tenant->hash);
 		return true;
 	}
-	search_directories(service, layout, flow, tenant);
-	return tenant->shard.size || take_row(layout, tenant);
+	if (!falls_back_on_source(service, flow))
+		search_directories(service, layout, flow, tenant);
+	return complete_shard(
+		layout, falls_back_on_source(service, flow) ? UNLISTED_HASH : layout->unlisted,
+		tenant);
 }

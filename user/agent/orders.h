@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Reads the ledger's entries in the terms of a plan. Those that no longer fit it are passed over.
+ */
+#pragma once
+
+#include "agent/ledger.h"
+
+/* What is in force, for a generation of this plan. The caller frees the array. */
+struct amendment *orders_amendments(const struct ledger *ledger, const struct plan *plan,
+				    size_t *count);
+
+/* The service's shards that have grown. The caller frees `others`. */
+struct growth orders_growth(const struct ledger *ledger, const struct plan *plan,
+			    const struct service_config *service);
+
+/* `query` is a listed tenant's name, a key or a flow. */
+int orders_question(const char *query, const struct service_config *service,
+		    struct question *question, struct error *error);
