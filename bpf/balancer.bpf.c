@@ -2,45 +2,48 @@
 /*
  * The balancer: a list of stages, and one exit that counts the outcome and chooses the action.
  *
- * The list is compiled once for each lane. The quick lanes take the packets that need no more than
- * hashing, and so keep their values in registers. What they defer, the careful lane starts afresh.
+ * A quick lane takes the packets that need no more than hashing. It makes no call, and keeps its
+ * values in registers. What it defers, the careful lane starts afresh.
  */
 #include "maps.h"
 
-#include "choose.h"
+#include "careful.h"
 #include "encapsulate.h"
+#include "quick.h"
 #include "riffle/stage/parse.h"
 #include "riffle/stage/service.h"
 #include "too_big.h"
 
-static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
-					    const enum lane lane)
+static __always_inline enum outcome recognise(struct packet *packet, const bool ipv6,
+					      const struct service **service)
 {
 	enum outcome outcome = parse(packet, ipv6);
-	const struct service *service;
-	const struct backend *backend;
-	__u64 hash;
 
 	if (outcome != CONTINUE)
 		return outcome;
 	packet->service = find_service(&packet->flow);
 	if (unlikely(packet->service == NO_SERVICE ||
-		     !(service = LOOKUP(services, packet->service))))
+		     !(*service = LOOKUP(services, packet->service))))
 		return OUTCOME_NOT_OURS;
-	outcome = validate(packet);
+	return validate(packet);
+}
+
+static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
+					    const enum lane lane)
+{
+	const struct service *service;
+	const struct backend *backend;
+	enum outcome outcome = recognise(packet, ipv6, &service);
+	__u64 hash;
+
 	if (outcome != CONTINUE)
 		return outcome;
 	hash = flow_hash(&settings.flow_key, &packet->flow);
-	outcome = lane == LANE_CAREFUL ? choose_carefully(packet, service, hash, &backend)
-				       : choose_quickly(packet, service, hash, &backend, lane);
-	if (unlikely(outcome != CONTINUE))
-		return outcome;
-	if (lane == LANE_CAREFUL && packet->ip_bytes > backend->largest_packet_bytes)
-		return refuse_too_big(packet->context, ipv6, backend->largest_packet_bytes);
-	return encapsulate(packet, backend, hash >> 32);
+	outcome = choose_quickly(packet, service, hash, &backend, lane);
+	return likely(outcome == CONTINUE) ? encapsulate(packet, backend, hash >> 32) : outcome;
 }
 
-static __always_inline int receive(struct xdp_md *context, const enum lane lane)
+static __always_inline int receive_quickly(struct xdp_md *context, const enum lane lane)
 {
 	struct packet packet = packet_of(context);
 
@@ -51,10 +54,78 @@ static __always_inline int receive(struct xdp_md *context, const enum lane lane)
 	return finish(&packet, OUTCOME_NOT_OURS);
 }
 
-SLOW_PATH int receive_carefully(struct xdp_md *context)
+static __always_inline enum outcome note_arrival(struct packet *packet, const bool ipv6,
+						 struct scratch *scratch)
 {
+	const struct service *service;
+	enum outcome outcome = recognise(packet, ipv6, &service);
+
+	scratch->arrival =
+		(struct arrival){ .service = packet->service, .frame_bytes = packet->frame_bytes };
+	if (outcome != CONTINUE)
+		return outcome;
+	copy_words(&scratch->sample.flow, &packet->flow, sizeof(packet->flow));
+	scratch->arrival.hash = flow_hash(&settings.flow_key, &packet->flow);
+	scratch->arrival.ip_bytes = packet->ip_bytes;
+	scratch->arrival.state = state_of(packet);
+	scratch->arrival.by_content = is_keyed_by_content(service, &packet->flow);
+	if (settings.keys & CONTENT_PARTS)
+		scratch->arrival.payload = udp_payload(packet);
+	return CONTINUE;
+}
+
+SLOW_PATH enum outcome examine(struct xdp_md *context, struct scratch *scratch)
+{
+	struct packet packet = packet_of(context);
+
+	if (!scratch)
+		return OUTCOME_NOT_OURS;
+	return ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)
+		       ? note_arrival(&packet, true, scratch)
+		       : note_arrival(&packet, false, scratch);
+}
+
+static __always_inline enum outcome forward(struct xdp_md *context, const struct scratch *scratch,
+					    const bool ipv6)
+{
+	const struct packet packet = { context, .flow.ipv6 = ipv6,
+				       .ip_bytes = scratch->arrival.ip_bytes };
+	const struct backend *backend = LOOKUP(backends, scratch->arrival.backend);
+
+	if (!backend)
+		return OUTCOME_SHARD_DOWN;
+	if (packet.ip_bytes > backend->largest_packet_bytes)
+		return refuse_too_big(context, ipv6, backend->largest_packet_bytes);
+	return encapsulate(&packet, backend, scratch->arrival.hash >> 32);
+}
+
+SLOW_PATH int conclude(struct xdp_md *context, enum outcome outcome)
+{
+	struct scratch *scratch = SCRATCH(); /* 6.1 takes no map's key from an argument */
 	hold_records();
-	return receive(context, LANE_CAREFUL);
+	if (!scratch)
+		return XDP_ABORTED;
+	if (outcome == CONTINUE)
+		outcome = choose_carefully(context, scratch);
+	if (outcome == OUTCOME_FORWARDED)
+		outcome = scratch->sample.flow.ipv6 ? forward(context, scratch, true)
+						    : forward(context, scratch, false);
+	return leave(counter_of(scratch->arrival.service, scratch->arrival.backend, outcome),
+		     scratch->arrival.frame_bytes, outcome);
+}
+
+/* Its steps are called in turn, and not from one another, so that their stacks do not add up. */
+static __always_inline int receive_carefully(struct xdp_md *context)
+{
+	struct scratch *scratch = SCRATCH();
+	enum outcome outcome;
+
+	if (!scratch)
+		return XDP_ABORTED;
+	outcome = examine(context, scratch);
+	if (outcome == CONTINUE)
+		identify_packet(context, scratch);
+	return conclude(context, outcome);
 }
 
 SEC("xdp")
@@ -63,12 +134,11 @@ int riffle(struct xdp_md *context)
 	int action;
 
 	if (settings.keys & CONTENT_PARTS)
-		action = receive(context, LANE_DATAGRAMS);
+		action = receive_quickly(context, LANE_DATAGRAMS);
 	else if (settings.has_searches || settings.has_limits)
-		action = receive(context, LANE_FEATURES);
+		action = receive_quickly(context, LANE_FEATURES);
 	else
-		action = receive(context, LANE_PLAIN);
-
+		action = receive_quickly(context, LANE_PLAIN);
 	return likely(action != DEFER) ? action : receive_carefully(context);
 }
 

@@ -5,41 +5,44 @@
 #include "maps.h"
 #include "packet.h"
 
-static __always_inline struct count *counter_of(const struct packet *packet, enum outcome outcome)
+static __always_inline struct count *counter_of(__u32 service_id, __u32 slot, enum outcome outcome)
 {
 	struct outcome_counts *counts;
 
 	if (likely(outcome == OUTCOME_FORWARDED))
-		return bpf_map_lookup_elem(&backend_counts, &(__u32){ packet->backend });
+		return bpf_map_lookup_elem(&backend_counts, &(__u32){ slot });
 	counts = bpf_map_lookup_elem(
-		&outcome_counts,
-		&(__u32){ outcome == OUTCOME_NOT_OURS ? NO_SERVICE : packet->service });
+		&outcome_counts, &(__u32){ outcome == OUTCOME_NOT_OURS ? NO_SERVICE : service_id });
 	if (!counts)
 		return NULL;
 	asm volatile("" : "+r"(counts)); /* the verifier wants the check before the addition */
 	return OUTCOME_IN(counts, (__u32)outcome % OUTCOMES_MAX);
 }
 
-static __always_inline void count_keyless(const struct packet *packet)
+static __always_inline void count_keyless(__u32 service_id, __u32 frame_bytes)
 {
-	struct outcome_counts *counts =
-		bpf_map_lookup_elem(&outcome_counts, &(__u32){ packet->service });
+	struct outcome_counts *counts = bpf_map_lookup_elem(&outcome_counts, &service_id);
 
 	if (counts)
-		count_packet(&counts->no_key, packet->frame_bytes);
+		count_packet(&counts->no_key, frame_bytes);
 }
 
-/* The one exit. Returns an XDP action, or DEFER. */
+/* The one exit. */
+static __always_inline enum xdp_action leave(struct count *counter, __u32 frame_bytes,
+					     enum outcome outcome)
+{
+	if (likely(counter))
+		count_packet(counter, frame_bytes);
+	return outcome_action(outcome);
+}
+
+/* For the quick lanes, which have found the counter of these two outcomes. Also passes DEFER on. */
 static __always_inline int finish(const struct packet *packet, enum outcome outcome)
 {
-	struct count *counter = packet->counter;
-
-	if (unlikely(outcome != OUTCOME_FORWARDED && outcome != OUTCOME_RATE_LIMITED)) {
-		if (outcome == DEFER)
-			return DEFER;
-		counter = counter_of(packet, outcome);
-	}
-	if (likely(counter))
-		count_packet(counter, packet->frame_bytes);
-	return outcome_action(outcome);
+	if (likely(outcome == OUTCOME_FORWARDED || outcome == OUTCOME_RATE_LIMITED))
+		return leave(packet->counter, packet->frame_bytes, outcome);
+	if (outcome == DEFER)
+		return DEFER;
+	return leave(counter_of(packet->service, NO_BACKEND, outcome), packet->frame_bytes,
+		     outcome);
 }

@@ -95,11 +95,15 @@ static __always_inline void charge_measure(struct heavy_bucket *bucket, const en
 		__sync_fetch_and_add(&bucket->due[measure], cost);
 }
 
-static __always_inline void charge(struct heavy_bucket *bucket, struct demand demand, __u64 now)
+/* Few tenants have a bucket, so this is a call, which keeps its branches out of the quick lanes. */
+SLOW_PATH int charge(struct heavy_bucket *bucket, __u32 bytes, bool opens, __u64 now)
 {
-	charge_measure(bucket, MEASURE_PACKETS, 1, now);
-	charge_measure(bucket, MEASURE_BYTES, demand.bytes, now);
-	charge_measure(bucket, MEASURE_CONNECTIONS, demand.opens, now);
+	if (bucket) {
+		charge_measure(bucket, MEASURE_PACKETS, 1, now);
+		charge_measure(bucket, MEASURE_BYTES, bytes, now);
+		charge_measure(bucket, MEASURE_CONNECTIONS, opens, now);
+	}
+	return 0;
 }
 
 /* How long until all of its measures are full again. */

@@ -7,12 +7,11 @@
 #include "riffle/packet.h"
 #include "riffle/tables.h"
 
-/* A constant in each copy of the stages. */
+/* The quick lanes. It is a constant in each copy of the stages. */
 enum lane {
-	LANE_PLAIN,	/* quick, for a configuration that uses no optional feature */
-	LANE_FEATURES,	/* quick, for others */
-	LANE_DATAGRAMS, /* the same, and it reads keys from datagrams */
-	LANE_CAREFUL,
+	LANE_PLAIN, /* for a configuration that uses no optional feature */
+	LANE_FEATURES,
+	LANE_DATAGRAMS, /* it also reads keys from datagrams */
 };
 
 #define USES(feature, lane) ((lane) != LANE_PLAIN && settings.feature)

@@ -20,6 +20,11 @@ struct flow {
 };
 _Static_assert(sizeof(struct flow) == 40, "the key of a pin, so part of the map format");
 
+/* As offsets in the frame. */
+struct span_of_bytes {
+	__u32 start, end;
+};
+
 static __always_inline __u64 flow_hash(const volatile struct hash_key *key, const struct flow *flow)
 {
 	__u64 hash = key->first;

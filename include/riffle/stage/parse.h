@@ -85,11 +85,6 @@ static __always_inline enum outcome validate(struct packet *packet)
 		       : OUTCOME_MALFORMED;
 }
 
-/* As offsets in the frame. */
-struct span_of_bytes {
-	__u32 start, end;
-};
-
 /* Of a valid packet. It ends where IP or UDP says, whichever is first. */
 static __always_inline struct span_of_bytes udp_payload(const struct packet *packet)
 {

@@ -141,8 +141,11 @@ static __always_inline __u32 pick(const struct service *service, const struct la
 				  union criteria criteria)
 {
 	const struct shard shard = tenant->shard;
-	__u32 slot = best_member(layout, shard_pack(shard), hash_of_flow, criteria.word);
-	__u32 last_resort = service->last_resort[criteria.view % VIEWS];
+	__u32 slot = preferred_member(layout, shard, hash_of_flow), last_resort;
+
+	if (!will_do(slot, criteria)) /* or a call is saved */
+		slot = best_member(layout, shard_pack(shard), hash_of_flow, criteria.word);
+	last_resort = service->last_resort[criteria.view % VIEWS];
 
 	if (slot != NO_BACKEND || layout->when_shard_down == SHARD_DOWN_DROP)
 		return slot;

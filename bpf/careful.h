@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/*
+ * The careful lane's way from a packet of a service to its backend. It works from the scratch and
+ * holds nothing of the packet, since 6.1 gives all the calls under it 512 bytes of stack in all.
+ */
+#pragma once
+
+#include "count.h"
+#include "limit.h"
+#include "maps.h"
+#include "pin.h"
+#include "riffle/stage/datagram.h"
+#include "sample.h"
+
+/* Otherwise only a sample or a new pin needs to know the tenant. */
+static __always_inline bool needs_tenant(const struct arrival *arrival)
+{
+	return arrival->by_content || settings.has_limits || settings.has_overrides ||
+	       settings.keys & PLACE_PARTS;
+}
+
+static __always_inline void identify_packet(struct xdp_md *context, struct scratch *scratch)
+{
+	const struct arrival *arrival = &scratch->arrival;
+
+	scratch->tenant.quarantined = false;
+	if (!needs_tenant(arrival))
+		return;
+
+	identify(arrival->service, &scratch->sample.flow, arrival->hash, &scratch->tenant);
+	if (settings.keys & CONTENT_PARTS && arrival->by_content)
+		identify_datagram(context, arrival->service, arrival->payload.start,
+				  arrival->payload.end, &scratch->tenant);
+	if (scratch->tenant.keyless)
+		count_keyless(arrival->service, arrival->frame_bytes);
+}
+
+SLOW_PATH bool admit(__u32 service_id, __u64 id, __u32 bytes, bool opens)
+{
+	struct heavy_bucket *bucket = bucket_of(heavy_key(service_id, id));
+	__u64 now = now_ticks();
+
+	if (bucket && is_over_limit(bucket, (struct demand){ bytes, opens }, now))
+		return false;
+	if (bucket)
+		charge(bucket, bytes, opens, now);
+	return true;
+}
+
+/* A quarantine takes open connections along, so it passes over the pins. */
+static __always_inline enum outcome place_packet(struct scratch *scratch)
+{
+	const struct tenant *tenant = &scratch->tenant;
+	struct arrival *arrival = &scratch->arrival;
+	const struct backend *backend;
+
+	if (!arrival->by_content && !tenant->quarantined)
+		arrival->backend = steer(arrival->service, scratch, arrival->hash, arrival->state);
+	else if (tenant->shard.size)
+		arrival->backend = pick_by_next(arrival->service, tenant, arrival->hash);
+	else
+		return tenant->quarantined ? OUTCOME_QUARANTINED : OUTCOME_UNLISTED;
+	if ((int)arrival->backend == DROPPED_AS_UNLISTED)
+		return OUTCOME_UNLISTED;
+	backend = LOOKUP(backends, arrival->backend);
+	return backend && backend->largest_packet_bytes ? OUTCOME_FORWARDED : OUTCOME_SHARD_DOWN;
+}
+
+static __always_inline void sample_packet(struct xdp_md *context, struct scratch *scratch,
+					  enum outcome outcome)
+{
+	const struct arrival *arrival = &scratch->arrival;
+	const struct count *counter = counter_of(arrival->service, arrival->backend, outcome);
+	__u32 dice = counter ? dice_of(counter) : DICE_SIDES, below = sampling_threshold();
+
+	if (settings.has_limits && is_for_sketch(dice))
+		weigh_tenant(arrival->service, tenant_id(&scratch->tenant), arrival->frame_bytes,
+			     arrival->state == PIN_OPENING);
+	if (dice >= below)
+		return;
+	if (!needs_tenant(arrival))
+		identify(arrival->service, &scratch->sample.flow, arrival->hash, &scratch->tenant);
+	report_sample(context, arrival->service, below, arrival->state == PIN_OPENING,
+		      outcome != OUTCOME_FORWARDED);
+}
+
+static __always_inline enum outcome choose_carefully(struct xdp_md *context,
+						     struct scratch *scratch)
+{
+	const struct arrival *arrival = &scratch->arrival;
+	enum outcome outcome = OUTCOME_RATE_LIMITED;
+	if (!settings.has_limits || admit(arrival->service, tenant_id(&scratch->tenant),
+					  arrival->frame_bytes, arrival->state == PIN_OPENING))
+		outcome = place_packet(scratch);
+	sample_packet(context, scratch, outcome);
+	return outcome;
+}
