@@ -34,27 +34,36 @@ static __always_inline __u64 heavy_key(__u32 service_id, __u64 tenant_id)
 	return (tenant_id ^ service_id * 0x9e3779b97f4a7c15ULL) | 1;
 }
 
-/* Without a branch, since the CPU could not guess the way. 0 if it has none, or else 1 more. */
-static __always_inline __u64 way_in(const struct heavy_set *set, __u64 key)
+/* A bit for each way that has the key. Without a branch, since the CPU could not guess the way. */
+static __always_inline __u64 ways_in(const struct heavy_set *set, __u64 key)
 {
-	__u64 way = 0;
+	__u64 ways = 0;
 
 	UNROLLED
 	for (__u64 i = 0; i < HEAVY_WAYS; i++) {
 		__u64 difference = set->tenant[i] ^ key;
 
-		way |= (i + 1) & ~all_ones_if_negative(difference | -difference);
+		ways |= 1 << i & ~all_ones_if_negative(difference | -difference);
 	}
-	return way;
+	return ways;
+}
+
+/* Two CPUs that promote a tenant at once can give it two ways. All then use the first. */
+static __always_inline __u64 first_way(__u64 ways)
+{
+	__u64 bit = ways & -ways;
+
+	_Static_assert(HEAVY_WAYS == 4, "this is the logarithm of 1, 2, 4 and 8 only");
+	return ((bit >> 1) - (bit >> 3)) % HEAVY_WAYS;
 }
 
 static __always_inline struct heavy_bucket *bucket_of(__u64 key)
 {
 	__u32 index = hash_below(key, HEAVY_SETS);
 	const struct heavy_set *set = LOOKUP(heavy_sets, index);
-	__u64 way = set ? way_in(set, key) : 0;
+	__u64 ways = set ? ways_in(set, key) : 0;
 
-	return way ? LOOKUP(heavy_buckets, index * HEAVY_WAYS + (way - 1) % HEAVY_WAYS) : NULL;
+	return ways ? LOOKUP(heavy_buckets, index * HEAVY_WAYS + first_way(ways)) : NULL;
 }
 
 /* It only reads, so a flood that is being dropped costs the CPUs no shared write. */
@@ -160,6 +169,15 @@ static __always_inline void demote(__u64 key)
 			set->tenant[way] = 0;
 }
 
+/* Time wraps in 208 days, and a measure that was never charged would then seem to be in debt. */
+static __always_inline void keep_recent(struct heavy_bucket *bucket, __u64 now)
+{
+	UNROLLED
+	for (int measure = 0; measure < MEASURES; measure++)
+		if ((__s64)(now - bucket->due[measure]) > (__s64)(2 * DEBT_TICKS_MAX))
+			bucket->due[measure] = now - DEBT_TICKS_MAX;
+}
+
 static __always_inline __u64 dearest_cost(const struct limit *limit, __u32 bytes, bool opens)
 {
 	__u64 cost = limit->cost[MEASURE_BYTES] * bytes;
@@ -193,5 +211,7 @@ SLOW_PATH int weigh_tenant(__u32 service_id, __u64 tenant_id, __u32 bytes, bool 
 		promote(key, limit, now);
 	else if (bucket && !debt && !refill_ticks(bucket, now))
 		demote(key);
+	else if (bucket)
+		keep_recent(bucket, now);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /*
  * Stage: pick some packets to show to the agent and to the limits' sketch. The dice are a packet's
- * place in its own per-CPU counter, so they cost no state, and no sender can choose them.
+ * place in its own per-CPU counter, so they cost no state, and no header decides them.
  */
 #pragma once
 

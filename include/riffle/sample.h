@@ -7,8 +7,7 @@
 enum {
 	DICE_SIDES = 1 << 16,
 	LIMIT_SAMPLE_WEIGHT = 32,
-	/* After each so many that the agent has not seen, the program samples a quarter as often.
-	 */
+	/* After each so many that the agent has not seen, sampling is cut to a quarter. */
 	SAMPLES_BEFORE_THINNING = 4096,
 };
 

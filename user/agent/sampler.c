@@ -15,6 +15,7 @@ enum {
 	/* Enough to measure a tenant that has 2% of the packets to within 10%. */
 	SAMPLES_PER_MS = 60,
 	SAMPLES_AT_ONCE = 16384,
+	BACKLOG_MAX = 1 << 17,
 };
 
 struct sampler {
@@ -22,13 +23,16 @@ struct sampler {
 	struct ring *ring;
 	struct event *due;
 	struct ranking *ranking;
+	__u64 looked_ms;
 	double packets; /* that the samples since the last look stand for */
 	const struct service_config *services[SERVICE_IDS]; /* those met since then */
 };
 
-static const struct service_config *service_with_id(const struct agent *agent, __u32 id)
+const struct service_config *service_of_sample(const struct agent *agent,
+					       const struct sample *sample)
 {
 	const struct tables *tables = &agent->generation->tables;
+	__u32 id = sample->service;
 
 	return id < tables->size.services
 		       ? config_find_service(agent->plan->config, tables->service_records[id].name)
@@ -45,7 +49,7 @@ static void on_sample(void *context, const void *record, size_t size)
 	__u64 identity = sample->tenant_hash;
 
 	if (sample->listed_start &&
-	    (*service || (*service = service_with_id(sampler->agent, sample->service))))
+	    (*service || (*service = service_of_sample(sampler->agent, sample))))
 		tenant = plan_tenant_at(sampler->agent->plan, *service, sample->listed_start);
 	if (tenant) {
 		identity = 1;
@@ -56,12 +60,25 @@ static void on_sample(void *context, const void *record, size_t size)
 	ranking_add(sampler->ranking, hash_again(identity, sample->service), sample);
 }
 
-void sampler_read(struct sampler *sampler)
+/* What waits in the ring stands for all the time with no agent, so it says nothing of rates. */
+static bool start_afresh(struct sampler *sampler)
 {
+	struct generation *generation = sampler->agent->generation;
 	struct error error;
 
-	if (!sampler->ring && ring_open(sampler->agent->generation, MAP_samples, on_sample, sampler,
-					&sampler->ring, &error))
+	if (ring_open(generation, MAP_samples, on_sample, sampler, &sampler->ring, &error))
+		return false;
+	ring_read(sampler->ring, BACKLOG_MAX);
+	ranking_free(sampler->ranking);
+	sampler->ranking = ranking_new(monotonic_ms());
+	sampler->packets = 0;
+	*generation->tables.sampling = (struct sampling){ .below = DICE_SIDES };
+	return true;
+}
+
+void sampler_read(struct sampler *sampler)
+{
+	if (!sampler->ring && !start_afresh(sampler))
 		return;
 	memset(sampler->services, 0, sizeof(sampler->services));
 	ring_read(sampler->ring, SAMPLES_AT_ONCE);
@@ -73,10 +90,12 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 {
 	struct sampler *sampler = context;
 	volatile struct sampling *sampling = sampler->agent->generation->tables.sampling;
+	__u64 now_ms = monotonic_ms(), elapsed_ms = MAX(now_ms - sampler->looked_ms, PERIOD_MS);
 	double wanted;
 
 	sampler_read(sampler);
-	wanted = DICE_SIDES * MIN(1, PERIOD_MS * SAMPLES_PER_MS / (sampler->packets + 1));
+	sampler->looked_ms = now_ms;
+	wanted = DICE_SIDES * MIN(1, (double)elapsed_ms * SAMPLES_PER_MS / (sampler->packets + 1));
 	wanted = MAX(1, MIN(wanted, sampling->below * 1.06 + 8));
 	if (sampling->below != (__u32)wanted)
 		sampling->below = (__u32)wanted;

@@ -14,3 +14,7 @@ void sampler_read(struct sampler *sampler);
 
 /* Heaviest first. The caller frees the array. */
 struct ranked *sampler_ranking(struct sampler *sampler, size_t *count);
+
+/* NULL if a reload has removed it. */
+const struct service_config *service_of_sample(const struct agent *agent,
+					       const struct sample *sample);

@@ -36,10 +36,7 @@ void sighting_complete(const struct agent *agent, struct sighting *sighting)
 bool sighting_of_sample(const struct agent *agent, const struct sample *sample,
 			struct sighting *sighting)
 {
-	const struct tables *tables = &agent->generation->tables;
-
-	sighting->service = config_find_service(agent->plan->config,
-						tables->service_records[sample->service].name);
+	sighting->service = service_of_sample(agent, sample);
 	if (!sighting->service)
 		return false;
 	sighting->question = (struct question){ sample->flow };

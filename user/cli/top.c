@@ -22,6 +22,7 @@ enum {
 };
 
 #define CLEAR_SCREEN "\033[H\033[2J"
+#define ELLIPSIS "..."
 #define NO_WRAP "\033[?7l"
 #define WRAP "\033[?7h"
 
@@ -47,6 +48,19 @@ static struct amount amount(long long number)
 	snprintf(result.text, sizeof(result.text), "%.*f%.1s", thousands > 0, value,
 		 thousands ? &"kMGT"[thousands - 1] : "");
 	return result;
+}
+
+/* A long name would push its figures off the screen. It is cut between characters of UTF-8. */
+static void shorten_name(json_t *tenant)
+{
+	const char *name = text_at(tenant, "tenant");
+	int length = NAME_WIDTH_MAX - (int)strlen(ELLIPSIS);
+
+	if (strlen(name) <= NAME_WIDTH_MAX)
+		return;
+	while ((name[length] & 0xc0) == 0x80)
+		length--;
+	json_object_set_new(tenant, "tenant", json_sprintf("%.*s" ELLIPSIS, length, name));
 }
 
 static void print_tenants(const json_t *tenants, size_t most)
@@ -110,6 +124,8 @@ static void draw(const json_t *view)
 	rows = MAX(window.ws_row ?: 24, 7) - 5;
 	tenant_rows =
 		MIN(json_array_size(tenants), rows - MIN(json_array_size(backends), rows / 2));
+	for (size_t i = 0; i < json_array_size(tenants); i++)
+		shorten_name(json_array_get(tenants, i));
 	fputs(CLEAR_SCREEN NO_WRAP, stdout);
 	print_tenants(tenants, tenant_rows);
 	print_backends(backends, rows - tenant_rows);

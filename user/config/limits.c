@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 /* Limits, and the rate at which a shard counts as hot. */
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -39,7 +40,7 @@ int read_rate(struct reader *reader, const struct field *field, const struct nod
 	if (!field->required && !strcasecmp(value->text, "none"))
 		*(__u64 *)target = UNLIMITED;
 	else if (parse_rate(value->text, &rate) && rate >= least && rate <= most)
-		*(__u64 *)target = (__u64)rate;
+		*(__u64 *)target = llround(rate);
 	else
 		return refuse(
 			reader, value,
@@ -57,8 +58,12 @@ int read_limit(struct reader *reader, const struct field *field, const struct no
 	for (int measure = 0; measure < MEASURES; measure++)
 		fields[measure] = (struct field){ measure_names[measure], read_rate,
 						  measure * sizeof(*rates->per_second) };
-	if (value->kind != NODE_SCALAR || strcasecmp(value->text, "none") != 0)
+	if (value->kind != NODE_SCALAR)
 		return read_mapping(reader, value, "limit", fields, rates);
+	if (strcasecmp(value->text, "none") != 0)
+		return refuse(reader, value,
+			      "limit is \"%s\"; it must be none, or rates such as { pps: 50k }",
+			      value->text);
 	*rates = (struct rates){ { UNLIMITED, UNLIMITED, UNLIMITED } };
 	return 0;
 }
