@@ -33,7 +33,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 
 all: $(BUILD)/riffle
 
-unit-tests: $(UNIT_TESTS) $(BUILD)/tests/model/model
+unit-tests: $(UNIT_TESTS) $(BUILD)/tests/model/model $(BUILD)/tests/packet/crowd.bpf.o
 
 clean:
 	rm -rf $(BUILD)

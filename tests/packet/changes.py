@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
 """A balancer that is reloaded and restarted, with connections that stay open meanwhile."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,6 +70,9 @@ class Operator(Balancer):
 
     def drained(self, service_name: str = "web") -> set[str]:
         return {name for name, each in self.agent.backends(service_name).items() if each["drained"]}
+
+    def top(self, *options: str | int) -> Any:
+        return json.loads(self.agent.command("top", "--json", *options).stdout)
 
     def metrics(self) -> dict[str, int]:
         page = self.host.run("curl", "-fsS", "--noproxy", "*", "127.0.0.1:9410/metrics").stdout

@@ -2,12 +2,17 @@
 """Runs a loaded XDP program on one frame, through libbpf and BPF_PROG_TEST_RUN."""
 
 import ctypes
+import json
+import mmap
 import os
 import struct
 from ctypes import c_int, c_size_t, c_uint32, c_void_p
 from enum import IntEnum
+from typing import Any
 
-_libbpf = ctypes.CDLL("libbpf.so.1")
+from rig import run
+
+libbpf = ctypes.CDLL("libbpf.so.1")
 
 
 class Action(IntEnum):
@@ -35,7 +40,7 @@ class _Options(ctypes.Structure):
     )
 
 
-def _checked(result: int) -> int:
+def checked(result: int) -> int:
     if result < 0:
         raise OSError(-result, os.strerror(-result))
     return result
@@ -44,16 +49,32 @@ def _checked(result: int) -> int:
 class Program:
     def __init__(self, program_id: int) -> None:
         self.id = program_id
-        self._fd = _checked(_libbpf.bpf_prog_get_fd_by_id(program_id))
+        self.fd = checked(libbpf.bpf_prog_get_fd_by_id(program_id))
         self._output = ctypes.create_string_buffer(4096)
+
+    @classmethod
+    def of_descriptor(cls, fd: int) -> "Program":
+        with open(f"/proc/self/fdinfo/{fd}") as info:
+            return cls(int(info.read().partition("prog_id:")[2].split()[0]))
+
+    def table(self, name: str) -> mmap.mmap:
+        """The memory of one of its tables."""
+
+        def show(kind: str, number: int) -> Any:
+            return json.loads(run("bpftool", "--json", kind, "show", "id", number).stdout)
+
+        maps = (show("map", each) for each in show("prog", self.id)["map_ids"])
+        found = next(each for each in maps if each["name"] == name)
+        with open(checked(libbpf.bpf_map_get_fd_by_id(found["id"])), "rb", buffering=0) as file:
+            return mmap.mmap(file.fileno(), found["bytes_value"])
 
     def __enter__(self) -> "Program":
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._fd)
+        os.close(self.fd)
 
-    def run(self, frame: bytes, metadata_len: int = 0) -> tuple[Action, bytes]:
+    def run(self, frame: bytes, metadata_len: int = 0, repeat: int = 1) -> tuple[Action, bytes]:
         """Metadata takes up the headroom before the frame, as a driver's would."""
         options = _Options(
             sz=ctypes.sizeof(_Options),
@@ -61,10 +82,11 @@ class Program:
             data_size_in=metadata_len + len(frame),
             data_out=ctypes.addressof(self._output),
             data_size_out=len(self._output),
+            repeat=repeat,
         )
         if metadata_len:
             options.ctx_in = context = struct.pack("II16x", metadata_len, options.data_size_in)
             options.ctx_size_in = len(context)
-        _checked(_libbpf.bpf_prog_test_run_opts(self._fd, ctypes.byref(options)))
+        checked(libbpf.bpf_prog_test_run_opts(self.fd, ctypes.byref(options)))
         output = ctypes.string_at(self._output, options.data_size_out)
         return Action(options.retval), output[metadata_len:]
