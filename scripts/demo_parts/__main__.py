@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-"""Tells the story: the same poison request against three layouts of the same eight workers."""
+"""Tells a story: the same poison request, or flood, against three layouts of the same eight workers."""
 
 import math
 import signal
 import sys
+from contextlib import closing
 
-from demo_parts import picture
+from demo_parts import flood, picture
 from demo_parts.experiment import POISON, Damage, predict, send_poison, survey
-from demo_parts.fleet import BYSTANDERS, CULPRIT, WORKERS, Fleet, Layout
+from demo_parts.fleet import BYSTANDERS, CULPRIT, WORKERS, Fleet, Layout, program
 from rig import Rig, RigError, interrupt_on_termination
 
 LAYOUTS = [
@@ -27,6 +28,16 @@ CONCLUSION = """\
 The workers were the same each time. With shuffle shards every tenant has its
 own pair, and loses service only if it has the very same pair as the culprit.
 Next: `build/riffle init` prints a configuration to start from."""
+
+FLOOD_S = 2
+FLOOD_INTRODUCTION = f"""\
+{len(WORKERS)} workers can each answer {flood.CAPACITY_PER_S} UDP requests a second.
+{len(BYSTANDERS)} tenants each send one a second, and never retry.
+Tenant {CULPRIT} sends {flood.FLOOD_PER_S:,} a second. How do the others fare?"""
+
+FLOOD_CONCLUSION = f"""\
+Shards keep the flood to two workers. `limit: {{ pps: {flood.LIMIT_PER_S} }}` drops it in the
+balancer, so those two serve their other tenants as well."""
 
 
 def say(*lines: str) -> None:
@@ -68,11 +79,11 @@ def heading(text: str) -> None:
     print(f"\n{picture.paint(text, picture.BOLD)}", flush=True)
 
 
-def tell_story() -> None:
+def tell_of_poison() -> None:
     print(INTRODUCTION, flush=True)
     shares = {}
     with Rig() as rig:
-        fleet = Fleet(rig)
+        fleet = Fleet(rig, program("worker.py"))
         for number, layout in enumerate(LAYOUTS, 1):
             heading(f"{number}. {layout.title}")
             shares[layout.title] = play(fleet, layout).share
@@ -81,10 +92,27 @@ def tell_story() -> None:
     print(f"\n{CONCLUSION}")
 
 
+def tell_of_flood() -> None:
+    print(FLOOD_INTRODUCTION, flush=True)
+    shares = {}
+    with closing(flood.floods(list(flood.LAYOUTS.values()), FLOOD_S)) as results:
+        for number, (layout, service) in enumerate(results, 1):
+            heading(f"{number}. {layout.title}")
+            say(
+                f"{len(service.latencies_ms)} of {service.requests} requests were answered:"
+                f" half within {service.percentile_ms(50):.1f} ms,"
+                f" 99% within {service.percentile_ms(99):.1f} ms."
+            )
+            shares[layout.title] = 1 - service.success
+    heading("Other tenants' requests that were lost")
+    say(*picture.bars(shares))
+    print(f"\n{FLOOD_CONCLUSION}")
+
+
 def main() -> int:
     interrupt_on_termination()
     try:
-        tell_story()
+        (tell_of_flood if sys.argv[1:] == ["flood"] else tell_of_poison)()
     except KeyboardInterrupt:
         print("\nInterrupted. Everything that the demo made is removed.", file=sys.stderr)
         return 128 + signal.SIGINT

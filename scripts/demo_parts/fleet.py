@@ -11,6 +11,7 @@ from typing import Any
 
 from rig import SECRET, SERVICE_ADDRESSES, Agent, Network, Node, Process, Rig
 from rig.network import INTERFACE, repeat_option
+from rig.process import Word
 
 SERVICE = "bills"
 ADDRESS = SERVICE_ADDRESSES[4]
@@ -28,9 +29,16 @@ class Layout:
     theory: float = 1
 
 
+def program(name: str, *arguments: Word) -> list[Word]:
+    """The command that runs a file of this folder."""
+    return [sys.executable, "-I", Path(__file__).with_name(name), *arguments]
+
+
 class Fleet:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, worker: list[Word]) -> None:
+        self._worker = worker
         self._network = Network(rig)
+        self.client = self._network.client.host
         self._network.add_client_prefix(TENANT_PREFIX)
         self._nodes = [self._network.add(name) for name in WORKERS]
         self._processes: dict[str, Process] = {}
@@ -48,8 +56,7 @@ class Fleet:
         """Returns once every worker is alive, and Riffle sends to all of them by this layout."""
         for node in self._nodes:
             if node.name not in self.alive():
-                worker = Path(__file__).with_name("worker.py")
-                self._processes[node.name] = node.host.spawn(sys.executable, "-I", worker)
+                self._processes[node.name] = node.host.spawn(*self._worker)
         service = {
             "listen": [f"tcp://{ADDRESS}:80"],
             "forward": "ipip",
@@ -73,7 +80,7 @@ class Fleet:
 
     def request(self, tenant: str, path: str) -> bool:
         """Makes a real request from the tenant's address, and says whether it was served."""
-        with self._network.client.host.entered():
+        with self.client.entered():
             connection = socket.socket()
         with connection:
             connection.settimeout(5)

@@ -14,6 +14,7 @@ from statistics import median
 from scapy.data import DLT_EN10MB
 from scapy.utils import wrpcap
 
+from flooding import FLOOD_WORKLOADS, report_floods
 from health import HEALTH_WORKLOADS, report_health
 from rig import RIFFLE, Agent, RigError, interrupt_on_termination
 from table import print_row
@@ -149,6 +150,7 @@ def workload_names(text: str) -> list[str]:
         *RELOAD_WORKLOADS,
         *COMMAND_WORKLOADS,
         *HEALTH_WORKLOADS,
+        *FLOOD_WORKLOADS,
     ]
     names = text.replace(",", " ").split()
     for name in names:
@@ -184,6 +186,8 @@ def main() -> None:
         if names := [name for name in arguments.workloads if name in COMMAND_WORKLOADS]:
             report_commands(names)
         report_health(arguments.workloads)
+        if names := [name for name in arguments.workloads if name in FLOOD_WORKLOADS]:
+            report_floods(names)
     except RigError as error:
         sys.exit(f"bench: {error}")
     except (subprocess.CalledProcessError, KeyboardInterrupt):

@@ -2,7 +2,7 @@
 /*
  * Times loaded XDP programs on one workload, in turns, on one CPU. bench.py drives it.
  *
- *	stopwatch FRAMES OPENERS FLOWS tunnel|pass PROGRAM...
+ *	stopwatch FRAMES OPENERS FLOWS tunnel|pass|drop PROGRAM...
  *
  * FRAMES and OPENERS are captures. Each of FLOWS flows is opened with a packet from OPENERS and one
  * from FRAMES; then FRAMES are timed, on flows in random order. With 0 flows, every packet is from
@@ -35,7 +35,8 @@ enum {
 	BATCH = 300000,
 	OPENED_PER_SECOND = 100000,
 	FLOWS_MAX = 1 << 24,
-	FLOOR = -1, /* in place of a program's descriptor */
+	SPARED_MAX = BATCH / 100, /* by a limit, of those that it should drop */
+	FLOOR = -1,		  /* in place of a program's descriptor */
 };
 
 struct subject {
@@ -167,24 +168,40 @@ static double cpu_time_ns(void)
 	return now.tv_sec * 1e9 + now.tv_nsec;
 }
 
-static double time_batch(const struct subject *subject, bool tunnels)
+/* The feeder never sees the last packet's output. */
+static bool did_as_expected(const char *expected, __u32 last_action, __u32 tunnelled)
+{
+	if (!strcmp(expected, "tunnel"))
+		return last_action == XDP_TX && tunnelled == BATCH - 1;
+	if (!strcmp(expected, "drop"))
+		return (last_action == XDP_DROP || last_action == XDP_TX) &&
+		       tunnelled <= SPARED_MAX;
+	return last_action == XDP_PASS && !tunnelled;
+}
+
+static double time_batch(const struct subject *subject, const char *expected)
 {
 	send_packets(subject, BATCH / 2); /* its tables take over the caches */
 
 	double start_ns = cpu_time_ns();
 	__u32 action = send_packets(subject, BATCH);
 	double packet_ns = (cpu_time_ns() - start_ns) / BATCH;
-	__u32 wanted = tunnels ? BATCH - 1 : 0; /* the feeder never sees the last one's output */
-
 	/* A subject that drops at full rate must not be timed as if it forwarded. */
-	if (subject != subjects &&
-	    (action != (tunnels ? XDP_TX : XDP_PASS) || subject->feed->grown != wanted))
-		errx(1, "program %s tunnelled %u packets of %u wanted; its last XDP action was %u",
-		     subject->name, subject->feed->grown, wanted, action);
+	if (subject != subjects && !did_as_expected(expected, action, subject->feed->grown))
+		errx(1,
+		     "program %s should %s, but tunnelled %u packets of %d; its last XDP action was %u",
+		     subject->name, expected, subject->feed->grown, BATCH, action);
 	return packet_ns;
 }
 
-static void time_rounds(__u32 flows, bool tunnels)
+/* The last program is Riffle. The others have no limits, so they tunnel what it drops. */
+static const char *expected_of(const struct subject *subject, const char *expected)
+{
+	return !strcmp(expected, "drop") && subject != &subjects[subject_count - 1] ? "tunnel"
+										    : expected;
+}
+
+static void time_rounds(__u32 flows, const char *expected)
 {
 	FOR_EACH(subject, subjects, subject_count) {
 		subject->feed->flows = flows;
@@ -193,7 +210,7 @@ static void time_rounds(__u32 flows, bool tunnels)
 	}
 	for (int round = 0; round < ROUNDS; round++) {
 		FOR_EACH(subject, subjects, subject_count)
-			printf("%.2f ", time_batch(subject, tunnels));
+			printf("%.2f ", time_batch(subject, expected_of(subject, expected)));
 		putchar('\n');
 	}
 }
@@ -213,7 +230,7 @@ int main(int argc, char **argv)
 	unsigned long flows;
 
 	if (argc < 6 || !text_to_number(argv[3], 0, FLOWS_MAX, &flows))
-		errx(2, "usage: stopwatch FRAMES OPENERS FLOWS tunnel|pass PROGRAM...");
+		errx(2, "usage: stopwatch FRAMES OPENERS FLOWS tunnel|pass|drop PROGRAM...");
 
 	stay_on_this_cpu();
 	add_subject("floor", FLOOR);
@@ -221,6 +238,6 @@ int main(int argc, char **argv)
 		add_subject(argv[i], open_program(argv[i]));
 	open_flows(argv[2], argv[1], flows);
 	load_frames(argv[1]);
-	time_rounds(flows, !strcmp(argv[4], "tunnel"));
+	time_rounds(flows, argv[4]);
 	return 0;
 }

@@ -49,7 +49,7 @@ class Workload:
     frames: Sequence[bytes]  # flows take them in turn; up to 65,536, of up to 256 bytes
     flows: int  # 0: every packet is from a new source
     openers: Sequence[bytes] = ()  # sent first on each flow
-    expect: str = "tunnel"  # or "pass", or "any"
+    expect: str = "tunnel"  # or "pass", or "drop"
     payloads: Callable[[], Sequence[bytes]] | None = None  # each makes a frame from the first
     in_transit: bool = False  # one backend in ten has just been drained
 
@@ -121,7 +121,7 @@ PACKET_WORKLOADS = {
     **FORWARDING,
     **{f"{name}-transit": replace(each, in_transit=True) for name, each in FORWARDING.items()},
     **{f"{name}-limits": limited(each, LIMIT) for name, each in FORWARDING.items()},
-    "over-limit": limited(FORWARDING["tcp4-1k"], {"pps": 10}, flows=10, expect="any"),
+    "over-limit": limited(FORWARDING["tcp4-1k"], {"pps": 10}, flows=10, expect="drop"),
     "other4": connections(DEFAULT, "192.0.2.1", 22, 1_000, expect="pass"),
     "dns-2k": datagrams(lambda: dns_queries(2_000), key="dns", tenants_file="zones.csv"),
     "dns-60k": datagrams(lambda: dns_queries(60_000), key="dns", tenants_file="zones.csv"),

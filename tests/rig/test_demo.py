@@ -77,3 +77,10 @@ def test_it_fails_when_explain_is_wrong(tmp_path):
         output, _ = demo.communicate(timeout=55)
     assert demo.returncode == 1
     assert "not what `riffle explain` predicted" in output
+
+
+def test_shards_contain_a_flood_and_limits_end_it():
+    output = run(DEMO, "flood").stdout
+    unsharded, shards, limits = (int(n) / 1120 for n in re.findall(r"(\d+) of 1120", output))
+    assert unsharded < shards < 0.9
+    assert limits >= 0.999
