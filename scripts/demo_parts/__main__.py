@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
-"""Tells a story: the same poison request, or flood, against three layouts of the same eight workers."""
+"""Tells a story: one poison request, or one flood, against three layouts of eight workers."""
 
 import math
 import signal

@@ -117,6 +117,25 @@ def test_a_tenant_with_two_ways_still_has_one_bucket(operator):
     assert operator.route(loud).count(None) > 190
 
 
+def test_a_measure_that_is_never_charged_keeps_up_with_the_clock(operator):
+    """Or it would be in debt when the clock wraps."""
+    operator.run(web(4, limit={"pps": 1}))
+    loud = [flow_from("192.0.2.1")] * 200
+    operator.route(loud)
+    with operator.program() as program, program.table("heavy_buckets") as buckets:
+        rows = enumerate(struct.iter_unpack("8Q", buckets))
+        [(at, due)] = [(64 * index + 8, row[1]) for index, row in rows if any(row)]
+        struct.pack_into("Q", buckets, at, (due - 2**60) % 2**64)
+        operator.route(loud)
+        assert (due - struct.unpack_from("Q", buckets, at)[0]) % 2**64 < 2**48
+
+
+def test_a_tenant_just_under_its_limit_loses_nothing(operator):
+    operator.run(web(4, limit={"pps": 2000}))
+    rates(operator, [datagram("192.0.2.1")], 1600, seconds=0.3)
+    assert operator.agent.packets("web", "rate_limited") == 0
+
+
 def test_one_tenant_holds_at_most_a_quarter_of_the_pins(operator):
     def pinned(source):
         flows = [flow_from(source, port=port) for port in range(1000, 2000)]
