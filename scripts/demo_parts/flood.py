@@ -67,7 +67,7 @@ def survey(fleet: Fleet, seconds: float) -> Service:
     return Service(len(answers), [ms for ms in answers if ms is not None])
 
 
-def measure(fleet: Fleet, layout: Layout, seconds: float) -> Service:
+def measure(fleet: Fleet, layout: Layout, seconds: int) -> Service:
     fleet.start(layout)
     wait_until(lambda: survey(fleet, 0.2).success == 1, "everyone to be served before the flood")
     flooder = fleet.client.spawn(*program("flooder.py", CULPRIT, ADDRESS, FLOOD_PER_S, seconds))
@@ -78,7 +78,7 @@ def measure(fleet: Fleet, layout: Layout, seconds: float) -> Service:
     return service
 
 
-def floods(layouts: list[Layout], seconds: float) -> Generator[tuple[Layout, Service], None, None]:
+def floods(layouts: list[Layout], seconds: int) -> Generator[tuple[Layout, Service], None, None]:
     with Rig() as rig:
         fleet = Fleet(rig, program("slow_worker.py", ADDRESS, CAPACITY_PER_S))
         for layout in layouts:

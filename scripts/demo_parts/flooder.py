@@ -8,7 +8,7 @@ import time
 PORTS = 500
 
 
-def main(source: str, service: str, per_second: int, seconds: float) -> None:
+def main(source: str, service: str, per_second: int, seconds: int) -> None:
     senders = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(PORTS)]
     for sender in senders:
         sender.bind((source, 0))
@@ -23,4 +23,4 @@ def main(source: str, service: str, per_second: int, seconds: float) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), float(sys.argv[4]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

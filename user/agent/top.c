@@ -26,9 +26,9 @@ void sighting_complete(const struct agent *agent, struct sighting *sighting)
 		snprintf(sighting->name.text, sizeof(sighting->name.text), "%s",
 			 sighting->tenant ? sighting->tenant->name : "(no key)");
 	else if (service->parts == PART(KEY_FLOW))
-		strcpy(sighting->name.text,
-		       endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) })
-			       .text);
+		snprintf(sighting->name.text, sizeof(sighting->name.text), "%s",
+			 endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) })
+				 .text);
 	else
 		sighting->name = query_key_text(service, flow, decision->key, decision->key_length);
 }
