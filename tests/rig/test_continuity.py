@@ -44,9 +44,9 @@ def repeating(step, pause_s):
 
 
 class Connection:
-    def __init__(self, site, source="", pause_s=0):
+    def __init__(self, site, source="", pause_s=0, port=0):
         self.socket = open_socket(site.client.host, 4, socket.SOCK_STREAM)
-        self.socket.bind((source, 0))
+        self.socket.bind((source, port))
         self.socket.connect((SERVICE_ADDRESSES[4], 80))
         self.pause_s = pause_s
         self.backend = self._who()

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "agent/hot_shards.h"
 
-#include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -13,6 +12,7 @@
 #include "base/memory.h"
 #include "base/timer.h"
 #include "datapath/levels.h"
+#include "datapath/views.h"
 #include "plan/heat.h"
 #include "report/query.h"
 
@@ -63,48 +63,108 @@ static json_t *entry_with(const struct sighting *sighting, json_t *extras, __u64
 			      ? format_text("%s", sighting->name.text)
 			      : query_text(&sighting->question.flow, sighting->question.payload,
 					   sighting->question.length);
-	json_t *entry = json_pack("{s:s, s:o, s:I}", "query", json_array_size(extras) ? query : "",
-				  "extras", extras, "stepped_ms", (json_int_t)stepped_ms);
+	json_t *entry = json_pack(
+		"{s:s, s:b, s:o, s:I}", "query", json_array_size(extras) ? query : "", "listed",
+		!!sighting->tenant, "extras", extras, "stepped_ms", (json_int_t)stepped_ms);
 
 	free(query);
 	return entry;
 }
 
-static void grow(struct hot_shards *hot, const struct sighting *sighting, json_t *extras,
-		 struct heat heat)
+static const struct backend_record *record_at(const struct agent *agent, __u16 slot)
+{
+	return &agent->generation->tables.backend_records[slot];
+}
+
+/* Those that the tables have. The ledger may name others, which a reload or a peer's file lacks. */
+static json_t *live_extras(const struct agent *agent, const struct sighting *sighting)
+{
+	const struct decision *decision = &sighting->decision;
+	size_t planned =
+		sighting->tenant ? sighting->tenant->shard_size : sighting->service->shard_size;
+	json_t *extras = json_array();
+
+	for (size_t i = planned; !decision->tenant.quarantined && i < decision->shard_size; i++)
+		json_array_append_new(extras,
+				      json_string(record_at(agent, decision->shard[i])->name));
+	return extras;
+}
+
+static json_t *written_extras(const json_t *entry)
+{
+	json_t *extras = json_array();
+
+	json_array_extend(extras, json_object_get(entry, "extras"));
+	return extras;
+}
+
+static int index_of(const struct agent *agent, const struct service_config *service, __u16 slot)
+{
+	return (int)(service_find_backend(service, record_at(agent, slot)->name) -
+		     service->backends);
+}
+
+static int next_member(const struct agent *agent, const struct sighting *sighting)
 {
 	const struct service_config *service = sighting->service;
-	const struct agent *agent = hot->agent;
+	const struct tables *tables = &agent->generation->tables;
 	struct growth growth = orders_growth(agent->ledger, agent->plan, service);
+	bool *is_out = allocate(service->backend_count, sizeof(*is_out));
+	__u32 id = tables_find_service(tables, service->name);
 	struct grown_shard shard = { sighting->tenant };
 	int backend;
 
+	FOR_EACH_BACKEND(slot, tables, id)
+		if (record_at(agent, slot)->standing == STANDING_CONFIGURED)
+			is_out[index_of(agent, service, slot)] = !views_is_serving(tables, slot);
 	FOR_EACH(slot, sighting->decision.shard, sighting->decision.shard_size)
-		shard.members[shard.size++] =
-			service_find_backend(
-				service, agent->generation->tables.backend_records[*slot].name) -
-			service->backends;
+		shard.members[shard.size++] = index_of(agent, service, *slot);
+	growth.is_out = is_out;
 	backend = growth_next(&growth, &shard, sighting->name.text);
 	free(growth.others);
+	free(is_out);
+	return backend;
+}
+
+static void grow(struct hot_shards *hot, const struct sighting *sighting, const json_t *entry,
+		 struct heat heat)
+{
+	int backend = next_member(hot->agent, sighting);
+	json_t *extras;
+
+	if (backend < 0 && !heat.extra_count)
+		return;
+	extras = written_extras(entry);
 	if (backend >= 0) {
-		json_array_append_new(extras, json_string(service->backends[backend].name));
-		note_step(hot, sighting, "gains", service->backends[backend].name, heat);
+		const char *name = sighting->service->backends[backend].name;
+
+		json_array_append_new(extras, json_string(name));
+		note_step(hot, sighting, "gains", name, heat);
 	}
-	if (json_array_size(extras))
-		write_entry(hot, sighting,
-			    entry_with(sighting, json_incref(extras), wall_clock_ms()));
+	write_entry(hot, sighting, entry_with(sighting, extras, wall_clock_ms()));
 }
 
 /* Once it is cool, the further steps follow quickly. */
+static void shrink(struct hot_shards *hot, const struct sighting *sighting, json_t *extras,
+		   struct heat heat)
+{
+	json_t *entry;
+
+	note_step(hot, sighting, "returns",
+		  json_string_value(json_array_get(extras, heat.extra_count - 1)), heat);
+	json_array_remove(extras, heat.extra_count - 1);
+	entry = entry_with(sighting, json_incref(extras), wall_clock_ms());
+	json_object_set_new(entry, "cool", json_true());
+	write_entry(hot, sighting, entry);
+}
+
 static void judge(struct hot_shards *hot, const struct sighting *sighting,
 		  double packets_per_second)
 {
 	const struct service_config *service = sighting->service;
 	const json_t *page = ledger_page(hot->agent->ledger, GROWTH, service->name),
 		     *entry = json_object_get(page, sighting->name.text);
-	json_t *extras = json_is_array(json_object_get(entry, "extras"))
-				 ? json_copy(json_object_get(entry, "extras"))
-				 : json_array();
+	json_t *extras = live_extras(hot->agent, sighting);
 	struct heat heat = { packets_per_second, sighting->decision.shard_size,
 			     json_array_size(extras),
 			     .since_step_ms = ms_since(entry, "stepped_ms"),
@@ -115,26 +175,19 @@ static void judge(struct hot_shards *hot, const struct sighting *sighting,
 	enum heat_step step;
 
 	FOR_EACH(slot, sighting->decision.shard, sighting->decision.shard_size)
-		heat.has_failed_member |=
-			backend_has_failed(&hot->agent->generation->tables.backend_records[*slot]);
+		heat.has_failed_member |= backend_has_failed(record_at(hot->agent, *slot));
 	step = heat_step(&service->hot, heat);
-	if (step == HEAT_GROW && (entry || json_object_size(page) < GROWN_MAX)) {
-		grow(hot, sighting, extras, heat);
-	} else if (step == HEAT_STILL_NEEDED && heat.since_needed_ms >= HEAT_STEP_MS) {
-		write_entry(
-			hot, sighting,
-			entry_with(sighting, json_incref(extras), integer_at(entry, "stepped_ms")));
-	} else if (step == HEAT_SHRINK) {
-		json_t *smaller;
-
-		note_step(hot, sighting, "returns",
-			  json_string_value(json_array_get(extras, heat.extra_count - 1)) ?: "",
-			  heat);
-		json_array_remove(extras, heat.extra_count - 1);
-		smaller = entry_with(sighting, json_incref(extras), wall_clock_ms());
-		json_object_set_new(smaller, "cool", json_true());
-		write_entry(hot, sighting, smaller);
-	}
+	if (step == HEAT_GROW && (entry || json_object_size(page) < GROWN_MAX))
+		grow(hot, sighting, entry, heat);
+	else if (step == HEAT_STILL_NEEDED && heat.since_needed_ms >= HEAT_STEP_MS)
+		write_entry(hot, sighting,
+			    entry_with(sighting, written_extras(entry),
+				       integer_at(entry, "stepped_ms")));
+	else if (step == HEAT_SHRINK)
+		shrink(hot, sighting, extras, heat);
+	else if (!heat.extra_count && entry_is_in_force(entry) &&
+		 heat.since_needed_ms >= COOLING_MS)
+		write_entry(hot, sighting, json_object());
 	json_decref(extras);
 }
 
@@ -164,6 +217,18 @@ static void judge_heaviest(struct hot_shards *hot, const struct service_config *
 	}
 }
 
+/* Returns false if a reload has left no tenant of that name. */
+static bool find_grown(const struct agent *agent, const char *name, const json_t *entry,
+		       struct sighting *sighting)
+{
+	if (!orders_entry_applies(sighting->service, entry) ||
+	    orders_question(text_at(entry, "query"), sighting->service, &sighting->question,
+			    &(struct error){ "" }))
+		return false;
+	sighting_complete(agent, sighting);
+	return !strcmp(sighting->name.text, name);
+}
+
 static void judge_quiet(struct hot_shards *hot, const struct service_config *service,
 			const json_t *judged)
 {
@@ -173,13 +238,15 @@ static void judge_quiet(struct hot_shards *hot, const struct service_config *ser
 	const char *name;
 
 	json_object_foreach(page, name, entry) {
-		if (!entry_is_in_force(entry) || json_object_get(judged, name) ||
-		    orders_question(text_at(entry, "query"), service, &sighting.question,
-				    &(struct error){ "" }))
+		if (!entry_is_in_force(entry) || json_object_get(judged, name))
 			continue;
-		sighting_complete(hot->agent, &sighting);
-		snprintf(sighting.name.text, sizeof(sighting.name.text), "%s", name);
-		judge(hot, &sighting, 0);
+		if (find_grown(hot->agent, name, entry, &sighting)) {
+			judge(hot, &sighting, 0);
+		} else if (ms_since(entry, "changed_ms") >= COOLING_MS) {
+			ledger_write(hot->agent->ledger, GROWTH, service->name, name,
+				     json_object());
+			hot->wrote = true;
+		}
 	}
 	json_decref(page);
 }
@@ -212,13 +279,19 @@ json_t *hot_shards_report(const struct hot_shards *hot, const struct service_con
 {
 	const json_t *steps = json_object_get(hot->steps, service->name), *entry;
 	json_t *shards = json_array();
+	struct sighting sighting = { service };
 	const char *name;
 
-	json_object_foreach(ledger_page(hot->agent->ledger, GROWTH, service->name), name, entry)
-		if (entry_is_in_force(entry))
-			json_array_append_new(shards, json_pack("{s:s, s:O?}", "tenant", name,
-								"extra_backends",
-								json_object_get(entry, "extras")));
+	json_object_foreach(ledger_page(hot->agent->ledger, GROWTH, service->name), name, entry) {
+		json_t *extras = find_grown(hot->agent, name, entry, &sighting)
+					 ? live_extras(hot->agent, &sighting)
+					 : NULL;
+
+		if (json_array_size(extras))
+			json_array_append_new(shards, json_pack("{s:s, s:O}", "tenant", name,
+								"extra_backends", extras));
+		json_decref(extras);
+	}
 	return json_pack("{s:o, s:I, s:I}", "shards", shards, "gains", integer_at(steps, "gains"),
 			 "returns", integer_at(steps, "returns"));
 }

@@ -17,10 +17,14 @@
 
 enum {
 	LEDGER_FILE_VERSION = 1,
-	REVIEW_MS = 250,
+	REVIEW_MS = 5000,
 	/* For a peer that was away to hear that an entry was undone. */
-	UNDONE_KEPT_MS = 24 * HOUR_MS,
+	RELEASE_KEPT_MS = 24 * HOUR_MS,
+	/* Growth that such a peer brings back cools by itself. */
+	SHRINKING_KEPT_MS = MINUTE_MS,
 };
+
+#define TIME_MAX_MS (1LL << 53)
 
 static const char *const book_names[] = { QUARANTINES, GROWTH };
 
@@ -73,12 +77,30 @@ void ledger_write(struct ledger *ledger, const char *book, const char *service, 
 	put(ledger->books, book, service, tenant, entry);
 }
 
-static bool is_forgotten(const json_t *entry)
+static bool is_worth_keeping(const char *book, const json_t *entry)
 {
-	return !entry_is_in_force(entry) &&
-	       (__u64)MAX(integer_at(entry, "changed_ms"), integer_at(entry, "until_ms")) +
-			       UNDONE_KEPT_MS <
-		       wall_clock_ms();
+	__u64 last_ms =
+		MAX((__u64)integer_at(entry, "changed_ms"), (__u64)integer_at(entry, "until_ms"));
+	__u64 kept_ms = strcmp(book, GROWTH) ? RELEASE_KEPT_MS : SHRINKING_KEPT_MS;
+
+	return last_ms < TIME_MAX_MS &&
+	       (entry_is_in_force(entry) || last_ms + kept_ms > wall_clock_ms());
+}
+
+/* Peers can write in the same millisecond, and must still keep the same entry. */
+static bool supersedes(const json_t *entry, const json_t *known)
+{
+	int order = COMPARE(integer_at(entry, "changed_ms"), integer_at(known, "changed_ms"));
+
+	if (!order && known && !json_equal(entry, known)) {
+		char *theirs = must_have(json_dumps(entry, JSON_SORT_KEYS | JSON_ENCODE_ANY));
+		char *ours = must_have(json_dumps(known, JSON_SORT_KEYS | JSON_ENCODE_ANY));
+
+		order = strcmp(theirs, ours);
+		free(theirs);
+		free(ours);
+	}
+	return order > 0;
 }
 
 static bool merge(struct ledger *ledger, const json_t *books)
@@ -88,10 +110,9 @@ static bool merge(struct ledger *ledger, const json_t *books)
 	json_t *entry;
 
 	FOR_EACH_ENTRY(books, book, service, tenant, entry) {
-		if (!is_forgotten(entry) &&
-		    integer_at(entry, "changed_ms") >
-			    integer_at(json_object_get(ledger_page(ledger, *book, service), tenant),
-				       "changed_ms")) {
+		if (is_worth_keeping(*book, entry) &&
+		    supersedes(entry,
+			       json_object_get(ledger_page(ledger, *book, service), tenant))) {
 			put(ledger->books, *book, service, tenant, json_incref(entry));
 			changed = true;
 		}
@@ -113,17 +134,32 @@ static json_t *summarise(const struct ledger *ledger)
 	return summary;
 }
 
-static int save(struct ledger *ledger, struct error *error)
+static void forget_old(struct ledger *ledger)
 {
-	json_t *all = ledger->books, *content;
-	int err;
+	json_t *all = ledger->books;
 
 	ledger->books = json_object();
 	merge(ledger, all);
 	json_decref(all);
-	content = json_copy(ledger->books);
-	err = state_file_write(ledger->agent->state_dir, LEDGER_FILE, LEDGER_FILE_VERSION, content,
-			       error);
+}
+
+static void schedule_review(struct ledger *ledger)
+{
+	__u64 now_ms = wall_clock_ms(), wait_ms = REVIEW_MS;
+	const char *service, *tenant;
+	json_t *entry;
+
+	FOR_EACH_ENTRY(ledger->books, book, service, tenant, entry)
+		if ((__u64)integer_at(entry, "until_ms") > now_ms)
+			wait_ms = MIN(wait_ms, integer_at(entry, "until_ms") - now_ms);
+	timer_set(ledger->review, wait_ms);
+}
+
+static int save(struct ledger *ledger, struct error *error)
+{
+	json_t *content = json_copy(ledger->books);
+	int err = state_file_write(ledger->agent->state_dir, LEDGER_FILE, LEDGER_FILE_VERSION,
+				   content, error);
 	json_decref(content);
 	if (err)
 		error_prefix(error, "it is in force, but would not outlast the agent: ");
@@ -132,8 +168,11 @@ static int save(struct ledger *ledger, struct error *error)
 
 static int apply(struct ledger *ledger, struct error *error)
 {
-	json_t *summary = summarise(ledger);
+	json_t *summary;
 
+	forget_old(ledger);
+	schedule_review(ledger);
+	summary = summarise(ledger);
 	if (json_equal(summary, ledger->live)) {
 		json_decref(summary);
 		return 0;
@@ -187,6 +226,7 @@ void ledger_load(struct ledger *ledger)
 		log_line("%s; going on without its quarantines and hot shards", error.text);
 	merge(ledger, content);
 	json_decref(content);
+	schedule_review(ledger);
 	ledger->live = summarise(ledger);
 }
 
@@ -195,8 +235,7 @@ struct ledger *ledger_new(struct agent *agent)
 	struct ledger *ledger =
 		duplicate(&(struct ledger){ agent, json_object() }, 1, sizeof(*ledger));
 
-	ledger->review = must_have(event_new(agent->base, -1, EV_PERSIST, on_review, ledger));
-	timer_set(ledger->review, REVIEW_MS);
+	ledger->review = must_have(event_new(agent->base, -1, 0, on_review, ledger));
 	return ledger;
 }
 

@@ -12,10 +12,9 @@
 #include "datapath/amendments.h"
 #include "plan/growth.h"
 
-/* An entry has "query", "drop" and "until_ms". */
+/* An entry has "query", "listed", "drop" and "until_ms". */
 #define QUARANTINES "quarantines"
-/* An entry has "query", "extras" and "stepped_ms", and its time of change is when it was last
- * needed. */
+/* It has "query", "listed", "extras", "stepped_ms" and "cool", and changes while it is needed. */
 #define GROWTH "growth"
 
 struct ledger *ledger_new(struct agent *agent);

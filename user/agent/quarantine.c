@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
 #include "agent/quarantine.h"
 
+#include <string.h>
+
 #include "agent/orders.h"
 #include "agent/top.h"
 #include "base/json.h"
@@ -39,21 +41,47 @@ static int identify(const struct agent *agent, const char *query, struct sightin
 	return 0;
 }
 
+/* Once a key is listed, the quarantine that has the key's name holds the tenant that lists it. */
+static bool holds(const struct agent *agent, const json_t *entry, const struct sighting *sighting)
+{
+	struct sighting held = { sighting->service };
+
+	return sighting->tenant && !flag_at(entry, "listed") && entry_is_in_force(entry) &&
+	       !identify(agent, text_at(entry, "query"), &held, &(struct error){ "" }) &&
+	       held.tenant == sighting->tenant;
+}
+
+static size_t undo(struct agent *agent, const struct sighting *sighting, const char *tenant)
+{
+	const char *service = sighting->service->name, *name;
+	json_t *page = json_copy(ledger_page(agent->ledger, QUARANTINES, service)), *entry;
+	size_t undone = 0;
+
+	json_object_foreach(page, name, entry) {
+		if (strcmp(name, tenant) ? holds(agent, entry, sighting)
+					 : entry_is_in_force(entry)) {
+			ledger_write(agent->ledger, QUARANTINES, service, name, json_object());
+			undone++;
+		}
+	}
+	json_decref(page);
+	return undone;
+}
+
 static int release(struct agent *agent, struct sighting *sighting, const char *query,
 		   json_t **result, struct error *error)
 {
 	const char *service = sighting->service->name, *name = query;
-	const json_t *page = ledger_page(agent->ledger, QUARANTINES, service);
 
-	if (!entry_is_in_force(json_object_get(page, name))) {
+	if (!entry_is_in_force(
+		    json_object_get(ledger_page(agent->ledger, QUARANTINES, service), name))) {
 		if (identify(agent, query, sighting, error))
 			return -EINVAL;
 		name = sighting->name.text;
 	}
-	if (!entry_is_in_force(json_object_get(page, name)))
+	if (!undo(agent, sighting, name))
 		return fail(error, -ENOENT, "service \"%s\": tenant \"%s\" is not in quarantine",
 			    service, name);
-	ledger_write(agent->ledger, QUARANTINES, service, name, json_object());
 	*result = json_sprintf("service \"%s\": tenant \"%s\" is released", service, name);
 	return 0;
 }
@@ -63,20 +91,25 @@ static int confine(struct agent *agent, struct sighting *sighting, const json_t 
 {
 	const struct service_config *service = sighting->service;
 	const char *query = text_at(request, "tenant"), *name = sighting->name.text;
+	const json_t *page = ledger_page(agent->ledger, QUARANTINES, service->name);
 	json_int_t for_ms = integer_at(request, "for_ms");
 
 	if (identify(agent, query, sighting, error))
 		return -EINVAL;
-	if (json_object_size(ledger_page(agent->ledger, QUARANTINES, service->name)) >=
-	    QUARANTINES_MAX)
+	if (!sighting->decision.shard_size && !sighting->decision.tenant.quarantined)
+		return fail(error, -ENOENT,
+			    "service \"%s\" has unlisted: drop, so it drops \"%s\" already",
+			    service->name, name);
+	if (!json_object_get(page, name) && json_object_size(page) >= QUARANTINES_MAX)
 		return fail(
 			error, -ENOSPC,
 			"service \"%s\" has had %d quarantines within a day, which is the limit",
 			service->name, QUARANTINES_MAX);
+	undo(agent, sighting, name);
 	ledger_write(agent->ledger, QUARANTINES, service->name, name,
-		     json_pack("{s:s, s:b, s:I}", "query", sighting->tenant ? name : query, "drop",
-			       flag_at(request, "drop"), "until_ms",
-			       for_ms ? (json_int_t)wall_clock_ms() + for_ms : 0));
+		     json_pack("{s:s, s:b, s:b, s:I}", "query", sighting->tenant ? name : query,
+			       "listed", !!sighting->tenant, "drop", flag_at(request, "drop"),
+			       "until_ms", for_ms ? (json_int_t)wall_clock_ms() + for_ms : 0));
 	*result = json_sprintf("service \"%s\": tenant \"%s\" is %s%s%s", service->name, name,
 			       flag_at(request, "drop") ? "dropped"
 			       : service->spare_count	? "moved to the spares"
@@ -88,7 +121,7 @@ static int confine(struct agent *agent, struct sighting *sighting, const json_t 
 int quarantine_request(struct agent *agent, const json_t *request, json_t **result,
 		       struct error *error)
 {
-	struct sighting sighting;
+	struct sighting sighting = { 0 };
 	int err = choose_service(agent->plan->config, request, &sighting.service, error);
 
 	if (!err && flag_at(request, "release"))
@@ -107,7 +140,7 @@ json_t *quarantines_report(const struct agent *agent, const struct service_confi
 	const char *name;
 
 	json_object_foreach(ledger_page(agent->ledger, QUARANTINES, service->name), name, entry)
-		if (entry_is_in_force(entry))
+		if (orders_entry_applies(service, entry))
 			json_array_append_new(
 				report,
 				json_pack("{s:s, s:s, s:o?}", "tenant", name, "action",

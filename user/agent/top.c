@@ -24,7 +24,7 @@ void sighting_complete(const struct agent *agent, struct sighting *sighting)
 	sighting->tenant = plan_tenant_at(agent->plan, service, decision->tenant.listed_start);
 	if (sighting->tenant || decision->tenant.keyless)
 		snprintf(sighting->name.text, sizeof(sighting->name.text), "%s",
-			 sighting->tenant ? sighting->tenant->name : "(no key)");
+			 sighting->tenant ? sighting->tenant->name : KEYLESS_NAME);
 	else if (service->parts == PART(KEY_FLOW))
 		snprintf(sighting->name.text, sizeof(sighting->name.text), "%s",
 			 endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) })

@@ -89,6 +89,9 @@ static void print_service(const json_t *service)
 	       text_at(service, "name"), text_at(service, "key"), integer_at(service, "shard_size"),
 	       integer_at(service, "backends"), integer_at(service, "addresses"),
 	       real_at(service, "possible_shards"));
+	if (integer_at(service, "spares"))
+		printf("  spares among those, which are in no shard: %lld\n",
+		       integer_at(service, "spares"));
 	print_population(json_object_get(service, "listed"), "listed tenants");
 	print_population(json_object_get(service, "rows"), "rows for unlisted tenants");
 	puts("  chance of sharing a whole shard");

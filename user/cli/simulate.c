@@ -122,6 +122,8 @@ static void print_blast(const json_t *report)
 	print_some("backends that fail", json_object_get(report, "failed"));
 	print_population(json_object_get(report, "listed"), "listed");
 	print_population(json_object_get(report, "unlisted"), "unlisted");
+	if (!strcmp(text_at(report, "when_shard_down"), "spares"))
+		puts("tenants that lose everything borrow the spares, unless those have failed too");
 	if (!strcmp(text_at(report, "when_shard_down"), "rehash"))
 		puts("under rehash, tenants that lose everything move to the survivors, and a poison tenant kills them all");
 }

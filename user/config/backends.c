@@ -144,6 +144,12 @@ int read_spares(struct reader *reader, const struct node *mapping, struct servic
 			return refuse(
 				reader, item,
 				"spares share their flows equally, and have no group or weight");
+		FOR_EACH(backend, service->backends, service->backend_count - 1)
+			if (!backend->spare && address_equal(&backend->address, &spare->address))
+				return refuse(
+					reader, item,
+					"this spare has the address of backend \"%s\"; it needs a machine of its own",
+					backend->name);
 		spare->spare = true;
 		spare->weight = 0;
 		spare->group = service->backends->group;

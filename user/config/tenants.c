@@ -55,6 +55,9 @@ static int add_backend(struct tenant_list *list, const struct node *word)
 	if (list->chosen_count == SHARD_SIZE_MAX)
 		return refuse(list->reader, word, "a shard has at most %d backends",
 			      SHARD_SIZE_MAX);
+	if (backend->spare)
+		return refuse(list->reader, word, "\"%s\" is a spare, and can be in no shard",
+			      backend->name);
 	if (backend->weight)
 		list->chosen[list->chosen_count++] = backend - service->backends;
 	return 0;

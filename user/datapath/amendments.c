@@ -6,15 +6,17 @@
 #include "base/memory.h"
 #include "datapath/entry_table.h"
 #include "datapath/layouts.h"
+#include "plan/growth.h"
 
-static bool is_among(__u16 backend, const __u16 *members, size_t count)
+static bool is_amended(const struct entries *entries, const struct tenant *tenant)
 {
-	FOR_EACH(member, members, count)
-		if (*member == backend)
+	FOR_EACH(entry, entries->all, entries->count)
+		if ((entry->hash ^ tenant_id(tenant)) <= NAME_FLAGS)
 			return true;
 	return false;
 }
 
+/* A reload can change the shard that the extras were chosen for. */
 static struct shard grow(struct tables *tables, __u32 id, const struct service_plan *plan,
 			 struct shard shard, const struct amendment *amendment)
 {
@@ -22,7 +24,7 @@ static struct shard grow(struct tables *tables, __u32 id, const struct service_p
 
 	memcpy(members, plan->members + shard.first, shard.size * sizeof(*members));
 	FOR_EACH(extra, amendment->extras, amendment->extra_count)
-		if (shard.size < SHARD_SIZE_MAX && !is_among(*extra, members, shard.size))
+		if (growth_fits(amendment->service, members, shard.size, *extra))
 			members[shard.size++] = *extra;
 	return layout_add_shard(tables, id, members, shard.size);
 }
@@ -39,7 +41,8 @@ void amendments_add(struct tables *tables, __u32 id, const struct service_config
 		if (amendment->service != service)
 			continue;
 		tenant = decide_tenant(tables, id, &amendment->question);
-		if (!tenant.shard.size)
+		if (!tenant.shard.size || is_amended(&entries, &tenant) ||
+		    (amendment->kind == AMEND_GROW && amendment->listed != !!tenant.listed_start))
 			continue;
 		if (amendment->kind == AMEND_GROW)
 			shard = grow(tables, id, plan, tenant.shard, amendment);

@@ -10,11 +10,12 @@ enum amendment_kind {
 	AMEND_DROP
 };
 
-/* A tenant has at most one. */
+/* Of several for one tenant, the first holds. */
 struct amendment {
 	const struct service_config *service;
 	struct question question; /* any packet of the tenant's */
 	enum amendment_kind kind;
+	bool listed;		      /* whether the extras were chosen for a listed tenant */
 	__u16 extras[SHARD_SIZE_MAX]; /* indexes in the service */
 	size_t extra_count;
 };

@@ -151,7 +151,7 @@ static size_t levels_by(enum level (*level_of)(const struct backend_record *),
 
 		any_drained |= record->drained && level == LEVEL_SERVING;
 		levels[slot] = record->drained ? LEVEL_NONE : level;
-		any_serves |= levels[slot] == LEVEL_SERVING;
+		any_serves |= levels[slot] == LEVEL_SERVING && !record->spare;
 	}
 	return any_drained ? find_standbys(tables, id, levels, any_serves) : 0;
 }

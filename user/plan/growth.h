@@ -15,7 +15,14 @@ struct growth {
 	const struct service_config *service;
 	struct grown_shard *others; /* that have grown */
 	size_t other_count;
+	const bool *is_out; /* by backend, or NULL: those that are no use as new members */
 };
+
+/* Whether a shard can take that backend and keep to max_shard_size and the zone spread. */
+bool growth_fits(const struct service_config *service, const __u16 *members, size_t size,
+		 __u16 backend);
+
+/* Whether it can take it and keep to max_overlap. */
 
 bool growth_admits(const struct growth *growth, const struct grown_shard *shard, __u16 backend);
 

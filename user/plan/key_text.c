@@ -53,6 +53,23 @@ bool hex_parse(const char *text, __u8 *bytes, size_t room, size_t *length)
 	return !sodium_hex2bin(bytes, room, text, strlen(text), ":", length, NULL);
 }
 
+/* It reads \xNN as content_text() writes it. */
+static bool cache_key_parse(const char *text, struct content *key)
+{
+	for (key->length = 0; *text && key->length < CACHE_KEY_BYTES_MAX; key->length++) {
+		__u8 *byte = &key->bytes[key->length];
+
+		if (!strncmp(text, "\\x", 2) && strnlen(text, 4) == 4 &&
+		    !sodium_hex2bin(byte, 1, text + 2, 2, NULL, NULL, NULL))
+			text += 4;
+		else
+			*byte = *text++;
+		if (*byte == ' ' || *byte == '\n')
+			return false;
+	}
+	return key->length && !*text;
+}
+
 int content_parse(const struct service_config *service, const char *text, struct content *content,
 		  struct error *error)
 {
@@ -65,12 +82,10 @@ int content_parse(const struct service_config *service, const char *text, struct
 				    text, 2 * service->payload.length);
 		return 0;
 	}
-	content->length = strlen(text);
-	if (!content->length || content->length > CACHE_KEY_BYTES_MAX || strchr(text, ' '))
+	if (!cache_key_parse(text, content))
 		return fail(error, -EINVAL,
 			    "\"%s\" is not a memcached key, which has 1 to %d bytes and no space",
 			    text, CACHE_KEY_BYTES_MAX);
-	memcpy(content->bytes, text, content->length);
 	return 0;
 }
 

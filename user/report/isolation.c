@@ -115,6 +115,7 @@ json_t *isolation_report(const struct plan *plan, const struct service_config *s
 		service->max_overlap < SHARD_SIZE_MAX ? json_integer(service->max_overlap)
 						      : json_null(),
 		"unlisted", unlisted_names[service->unlisted], "possible_shards", possible);
+	json_object_set_new(report, "spares", json_integer((json_int_t)service->spare_count));
 	json_object_set_new(report, "listed",
 			    population_json(&listed, &fleet, addresses < service->backend_count));
 	json_object_set_new(report, "rows",

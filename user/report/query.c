@@ -137,8 +137,8 @@ static bool take_span(const struct service_config *service, int tenant, struct f
 	return false;
 }
 
-static int take_tenant(const struct service_config *service, const struct tenant_config *tenant,
-		       struct question *question, struct error *error)
+int query_take_tenant(const struct service_config *service, const struct tenant_config *tenant,
+		      struct question *question, struct error *error)
 {
 	FOR_EACH(name, service->names, service->name_count) {
 		if (name->tenant == tenant - service->tenants) {
@@ -232,7 +232,7 @@ int query_parse_key(const char *text, const struct service_config *service,
 	else if (!tenant || !(service->parts & CONTENT_PARTS))
 		err = parse_parts(copy, service, question, error);
 	free(copy);
-	return err == -EINVAL && tenant ? take_tenant(service, tenant, question, error) : err;
+	return err == -EINVAL && tenant ? query_take_tenant(service, tenant, question, error) : err;
 }
 
 static struct address_text header_text(const struct service_config *service, enum key_kind kind,

@@ -32,3 +32,10 @@ int query_parse_key(const char *text, const struct service_config *service,
 /* A packet's key, as it would be written in a `match` or a query. Empty for key: flow. */
 struct key_text query_key_text(const struct service_config *service, const struct flow *flow,
 			       const __u8 *content, size_t length);
+
+/* Makes the question one of that tenant's packets. */
+int query_take_tenant(const struct service_config *service, const struct tenant_config *tenant,
+		      struct question *question, struct error *error);
+
+/* What the packets with no readable key are called, as a tenant. */
+#define KEYLESS_NAME "(no key)"
