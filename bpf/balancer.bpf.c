@@ -13,6 +13,7 @@
 #include "riffle/stage/parse.h"
 #include "riffle/stage/service.h"
 #include "too_big.h"
+#include "unusual.h"
 
 static __always_inline enum outcome recognise(struct packet *packet, const bool ipv6,
 					      const struct service **service)
@@ -24,7 +25,7 @@ static __always_inline enum outcome recognise(struct packet *packet, const bool 
 	packet->service = find_service(&packet->flow);
 	if (unlikely(packet->service == NO_SERVICE ||
 		     !(*service = LOOKUP(services, packet->service))))
-		return OUTCOME_NOT_OURS;
+		return is_unusual(packet) ? DEFER : OUTCOME_NOT_OURS;
 	return validate(packet);
 }
 
@@ -38,20 +39,33 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 
 	if (outcome != CONTINUE)
 		return outcome;
-	hash = flow_hash(&settings.flow_key, &packet->flow);
+	hash = hash_flow(service, &packet->flow, USES(has_affinity, lane));
 	outcome = choose_quickly(packet, service, hash, &backend, lane);
 	return likely(outcome == CONTINUE) ? encapsulate(packet, backend, hash >> 32) : outcome;
 }
 
+static __always_inline int receive_ip(struct packet *packet, const enum lane lane)
+{
+	if (likely(ethertype_of(packet) == bpf_htons(ETH_P_IP)))
+		return finish(packet, balance(packet, false, lane));
+	if (likely(ethertype_of(packet) == bpf_htons(ETH_P_IPV6)))
+		return finish(packet, balance(packet, true, lane));
+	return is_tag(ethertype_of(packet)) ? DEFER : finish(packet, OUTCOME_NOT_OURS);
+}
+
+/* The datagrams' lane defers tags, since 6.1 could not verify a second copy of it. */
 static __always_inline int receive_quickly(struct xdp_md *context, const enum lane lane)
 {
 	struct packet packet = packet_of(context);
 
-	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IP)))
-		return finish(&packet, balance(&packet, false, lane));
-	if (likely(ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)))
-		return finish(&packet, balance(&packet, true, lane));
-	return finish(&packet, OUTCOME_NOT_OURS);
+	if (lane == LANE_DATAGRAMS || likely(ethertype_of(&packet) != bpf_htons(ETH_P_8021Q)))
+		return receive_ip(&packet, lane);
+	packet.ip += TAG_BYTES;
+	if (packet.ip > packet.end)
+		return DEFER;
+	packet.tag_bytes = TAG_BYTES;
+	packet.flow.vlan = bpf_ntohs(((const __be16 *)packet.ip)[-2]) & VLAN_ID_MASK;
+	return receive_ip(&packet, lane);
 }
 
 static __always_inline enum outcome note_arrival(struct packet *packet, const bool ipv6,
@@ -65,7 +79,7 @@ static __always_inline enum outcome note_arrival(struct packet *packet, const bo
 	if (outcome != CONTINUE)
 		return outcome;
 	copy_words(&scratch->sample.flow, &packet->flow, sizeof(packet->flow));
-	scratch->arrival.hash = flow_hash(&settings.flow_key, &packet->flow);
+	scratch->arrival.hash = hash_flow(service, &packet->flow, settings.has_affinity);
 	scratch->arrival.ip_bytes = packet->ip_bytes;
 	scratch->arrival.state = state_of(packet);
 	scratch->arrival.by_content = is_keyed_by_content(service, &packet->flow);
@@ -78,8 +92,9 @@ SLOW_PATH enum outcome examine(struct xdp_md *context, struct scratch *scratch)
 {
 	struct packet packet = packet_of(context);
 
-	if (!scratch)
-		return OUTCOME_NOT_OURS;
+	if (!scratch || (ethertype_of(&packet) != bpf_htons(ETH_P_IP) &&
+			 ethertype_of(&packet) != bpf_htons(ETH_P_IPV6)))
+		return DEFER;
 	return ethertype_of(&packet) == bpf_htons(ETH_P_IPV6)
 		       ? note_arrival(&packet, true, scratch)
 		       : note_arrival(&packet, false, scratch);
@@ -94,8 +109,11 @@ static __always_inline enum outcome forward(struct xdp_md *context, const struct
 
 	if (!backend)
 		return OUTCOME_SHARD_DOWN;
+	/* No ICMP error may answer another (RFC 1122, 3.2.2). */
 	if (packet.ip_bytes > backend->largest_packet_bytes)
-		return refuse_too_big(context, ipv6, backend->largest_packet_bytes);
+		return scratch->arrival.kind == ARRIVAL_ICMP_ERROR
+			       ? OUTCOME_NEEDS_FRAGMENTING
+			       : refuse_too_big(context, ipv6, backend->largest_packet_bytes);
 	return encapsulate(&packet, backend, scratch->arrival.hash >> 32);
 }
 
@@ -107,9 +125,18 @@ SLOW_PATH int conclude(struct xdp_md *context, enum outcome outcome)
 		return XDP_ABORTED;
 	if (outcome == CONTINUE)
 		outcome = choose_carefully(context, scratch);
+	if (scratch->arrival.kind == ARRIVAL_FIRST_FRAGMENT)
+		remember_first_fragment(outcome);
+	if (outcome == OUTCOME_PING)
+		outcome = may_reply(&scratch->sample.flow.source, true)
+				  ? answer_ping(context, scratch->sample.flow.ipv6)
+				  : OUTCOME_REPLY_LIMITED;
 	if (outcome == OUTCOME_FORWARDED)
 		outcome = scratch->sample.flow.ipv6 ? forward(context, scratch, true)
 						    : forward(context, scratch, false);
+	if (scratch->arrival.tag_bytes && outcome != OUTCOME_FORWARDED &&
+	    outcome_action(outcome) != XDP_DROP && !restore_tags(context, &scratch->arrival))
+		outcome = OUTCOME_NO_HEADROOM;
 	return leave(counter_of(scratch->arrival.service, scratch->arrival.backend, outcome),
 		     scratch->arrival.frame_bytes, outcome);
 }
@@ -123,8 +150,12 @@ static __always_inline int receive_carefully(struct xdp_md *context)
 	if (!scratch)
 		return XDP_ABORTED;
 	outcome = examine(context, scratch);
-	if (outcome == CONTINUE)
+	if (outcome == DEFER)
+		outcome = examine_unusual(context);
+	if (outcome == CONTINUE) {
 		identify_packet(context, scratch);
+		locate_quoted_flow(scratch);
+	}
 	return conclude(context, outcome);
 }
 
@@ -135,7 +166,7 @@ int riffle(struct xdp_md *context)
 
 	if (settings.keys & CONTENT_PARTS)
 		action = receive_quickly(context, LANE_DATAGRAMS);
-	else if (settings.has_searches || settings.has_limits)
+	else if (settings.has_searches || settings.has_limits || settings.has_affinity)
 		action = receive_quickly(context, LANE_FEATURES);
 	else
 		action = receive_quickly(context, LANE_PLAIN);

@@ -24,15 +24,21 @@ static __always_inline void identify_packet(struct xdp_md *context, struct scrat
 	const struct arrival *arrival = &scratch->arrival;
 
 	scratch->tenant.quarantined = false;
-	if (!needs_tenant(arrival))
+	if (!needs_tenant(arrival) || arrival->kind == ARRIVAL_LATER_FRAGMENT)
 		return;
-
 	identify(arrival->service, &scratch->sample.flow, arrival->hash, &scratch->tenant);
 	if (settings.keys & CONTENT_PARTS && arrival->by_content)
 		identify_datagram(context, arrival->service, arrival->payload.start,
 				  arrival->payload.end, &scratch->tenant);
 	if (scratch->tenant.keyless)
 		count_keyless(arrival->service, arrival->frame_bytes);
+}
+
+/* Called apart from the other ways of placing a packet, so that their stacks do not add up. */
+static __always_inline void locate_quoted_flow(struct scratch *scratch)
+{
+	if (scratch->arrival.kind == ARRIVAL_ICMP_ERROR)
+		scratch->arrival.backend = locate(scratch->arrival.service);
 }
 
 SLOW_PATH bool admit(__u32 service_id, __u64 id, __u32 bytes, bool opens)
@@ -54,16 +60,23 @@ static __always_inline enum outcome place_packet(struct scratch *scratch)
 	struct arrival *arrival = &scratch->arrival;
 	const struct backend *backend;
 
-	if (!arrival->by_content && !tenant->quarantined)
-		arrival->backend = steer(arrival->service, scratch, arrival->hash, arrival->state);
-	else if (tenant->shard.size)
+	if (arrival->by_content || tenant->quarantined) {
+		if (!tenant->shard.size)
+			return tenant->quarantined ? OUTCOME_QUARANTINED : OUTCOME_UNLISTED;
 		arrival->backend = pick_by_next(arrival->service, tenant, arrival->hash);
-	else
-		return tenant->quarantined ? OUTCOME_QUARANTINED : OUTCOME_UNLISTED;
+	} else if (arrival->kind < ARRIVAL_LATER_FRAGMENT) {
+		arrival->backend = steer(arrival->service, scratch, arrival->hash, arrival->state);
+	}
 	if ((int)arrival->backend == DROPPED_AS_UNLISTED)
 		return OUTCOME_UNLISTED;
 	backend = LOOKUP(backends, arrival->backend);
 	return backend && backend->largest_packet_bytes ? OUTCOME_FORWARDED : OUTCOME_SHARD_DOWN;
+}
+
+static __always_inline __u64 id_of_tenant(const struct scratch *scratch)
+{
+	return scratch->arrival.kind == ARRIVAL_LATER_FRAGMENT ? scratch->first_fragment.tenant_id
+							       : tenant_id(&scratch->tenant);
 }
 
 static __always_inline void sample_packet(struct xdp_md *context, struct scratch *scratch,
@@ -74,9 +87,9 @@ static __always_inline void sample_packet(struct xdp_md *context, struct scratch
 	__u32 dice = counter ? dice_of(counter) : DICE_SIDES, below = sampling_threshold();
 
 	if (settings.has_limits && is_for_sketch(dice))
-		weigh_tenant(arrival->service, tenant_id(&scratch->tenant), arrival->frame_bytes,
+		weigh_tenant(arrival->service, id_of_tenant(scratch), arrival->frame_bytes,
 			     arrival->state == PIN_OPENING);
-	if (dice >= below)
+	if (dice >= below || arrival->kind == ARRIVAL_LATER_FRAGMENT)
 		return;
 	if (!needs_tenant(arrival))
 		identify(arrival->service, &scratch->sample.flow, arrival->hash, &scratch->tenant);
@@ -89,7 +102,7 @@ static __always_inline enum outcome choose_carefully(struct xdp_md *context,
 {
 	const struct arrival *arrival = &scratch->arrival;
 	enum outcome outcome = OUTCOME_RATE_LIMITED;
-	if (!settings.has_limits || admit(arrival->service, tenant_id(&scratch->tenant),
+	if (!settings.has_limits || admit(arrival->service, id_of_tenant(scratch),
 					  arrival->frame_bytes, arrival->state == PIN_OPENING))
 		outcome = place_packet(scratch);
 	sample_packet(context, scratch, outcome);

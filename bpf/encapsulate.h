@@ -55,7 +55,7 @@ static __always_inline enum outcome tunnel(const struct packet *packet,
 	struct ethhdr *ethernet;
 	void *outer;
 
-	if (unlikely(bpf_xdp_adjust_head(packet->context, -added)))
+	if (unlikely(bpf_xdp_adjust_head(packet->context, (int)packet->tag_bytes - added)))
 		return OUTCOME_NO_HEADROOM;
 	ethernet = frame_start(packet->context);
 	outer = ethernet + 1;
@@ -76,7 +76,8 @@ static __always_inline bool same_mac(const void *a, const void *b)
 	       *(const __u16 *)a == *(const __u16 *)b;
 }
 
-static __always_inline enum outcome readdress(struct xdp_md *context, const struct backend *backend)
+static __always_inline enum outcome readdress(struct xdp_md *context, const struct backend *backend,
+					      const __u32 tag_bytes)
 {
 	struct ethhdr *ethernet = frame_start(context);
 
@@ -85,6 +86,13 @@ static __always_inline enum outcome readdress(struct xdp_md *context, const stru
 	/* Another balancer sent it and a switch flooded it. With no hop count, it would circle. */
 	if (unlikely(same_mac(ethernet->h_dest, backend->ethernet.h_dest)))
 		return OUTCOME_NOT_OURS;
+	if (tag_bytes) {
+		if (bpf_xdp_adjust_head(context, (int)tag_bytes))
+			return OUTCOME_MALFORMED;
+		ethernet = frame_start(context);
+		if ((void *)(ethernet + 1) > frame_end(context))
+			return OUTCOME_MALFORMED;
+	}
 	copy_words(ethernet, &backend->ethernet, 2 * ETH_ALEN);
 	return OUTCOME_FORWARDED;
 }
@@ -99,5 +107,5 @@ static __always_inline enum outcome encapsulate(const struct packet *packet,
 		return tunnel(packet, backend, entropy, packet->flow.ipv6);
 	if (unlikely(tunnel_type))
 		return tunnel(packet, backend, entropy, !packet->flow.ipv6);
-	return readdress(packet->context, backend);
+	return readdress(packet->context, backend, packet->tag_bytes);
 }

@@ -5,7 +5,7 @@
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
-#include "riffle/shard.h"
+#include "riffle/scratch.h"
 
 const volatile struct program_settings settings SEC(".rodata.config");
 
@@ -81,6 +81,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 20);
 } pin_news SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1 << 15);
+	__type(key, struct fragment_key);
+	__type(value, struct first_fragment);
+} fragments SEC(".maps");
 
 /* Of struct sample. */
 struct {

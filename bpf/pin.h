@@ -19,6 +19,13 @@ enum {
 	TCP_ACK = 0x10
 };
 
+static __always_inline enum pin_state state_by_flags(__u8 flags)
+{
+	if (flags & (TCP_FIN | TCP_RST))
+		return PIN_CLOSING;
+	return (flags & (TCP_SYN | TCP_ACK)) == TCP_SYN ? PIN_OPENING : PIN_OPEN;
+}
+
 /* What the packet says of its connection. */
 static __always_inline enum pin_state state_of(const struct packet *packet)
 {
@@ -26,9 +33,7 @@ static __always_inline enum pin_state state_of(const struct packet *packet)
 
 	if (packet->flow.protocol != IPPROTO_TCP || (void *)(flags + 1) > packet->end)
 		return PIN_OPEN;
-	if (*flags & (TCP_FIN | TCP_RST))
-		return PIN_CLOSING;
-	return (*flags & (TCP_SYN | TCP_ACK)) == TCP_SYN ? PIN_OPENING : PIN_OPEN;
+	return state_by_flags(*flags);
 }
 
 /* News that finds no room is not lost for good: each sweep's refreshes repeat it. */
@@ -183,4 +188,23 @@ static __always_inline int steer(__u32 service_id, struct scratch *scratch, __u6
 	    set_pin(service_id, service, scratch, hash, pin, slot, state))
 		return slot;
 	return go_unpinned(trouble, service_id, phase, flow, hash, placement.home, slot);
+}
+
+/* Where the flow is, for a packet about it that is not part of it, and so must change no pin. */
+SLOW_PATH int locate(__u32 service_id)
+{
+	const struct service *service = LOOKUP(services, service_id);
+	const struct scratch *scratch = SCRATCH();
+	const struct pin *pin;
+	int home;
+
+	if (!service || !scratch)
+		return NO_BACKEND;
+	pin = bpf_map_lookup_elem(&pins, &scratch->sample.flow);
+	home = pin ? pin->backend
+		   : map_by(service_id, &scratch->sample.flow, scratch->arrival.hash,
+			    phase_of(service).home, false);
+	return home > NO_BACKEND ? home
+				 : map_by(service_id, &scratch->sample.flow, scratch->arrival.hash,
+					  next_mapping(phase_of(service)), false);
 }

@@ -7,13 +7,12 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "icmp.h"
 #include "packet.h"
 #include "riffle/checksum.h"
 
 enum {
 	QUOTED_BYTES = 128,
-	REPLY_HOP_LIMIT = 64,
-	ICMP_UNREACHABLE = 3,
 	ICMP_FRAGMENTATION_NEEDED = 4,
 	ICMPV6_TOO_BIG = 2,
 };
@@ -56,11 +55,14 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 
 	if ((void *)(ip + 1) > frame_end(context))
 		return OUTCOME_MALFORMED;
-	if (!(ip->frag_off & bpf_htons(IPV4_DONT_FRAGMENT)))
+	if (!(ip->frag_off & bpf_htons(IPV4_DONT_FRAGMENT)) ||
+	    ip->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET))
 		return OUTCOME_NEEDS_FRAGMENTING;
 	source = address_from_ipv4(ip->saddr);
 	if (!address_is_unicast(&source))
 		return OUTCOME_MALFORMED; /* no error may go to a source that is not one host */
+	if (!may_reply(&source, false))
+		return OUTCOME_REPLY_LIMITED;
 	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
 		return OUTCOME_NO_HEADROOM;
@@ -96,6 +98,8 @@ static __always_inline enum outcome answer_ipv6(struct xdp_md *context, __u32 mt
 	copy_words(&source, &ip->saddr, sizeof(source));
 	if (!address_is_unicast(&source))
 		return OUTCOME_MALFORMED;
+	if (!may_reply(&source, false))
+		return OUTCOME_REPLY_LIMITED;
 	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
 		return OUTCOME_NO_HEADROOM;

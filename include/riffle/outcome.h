@@ -18,7 +18,9 @@
 	X(NO_HEADROOM, no_headroom, XDP_DROP) \
 	X(UNLISTED, unlisted, XDP_DROP) \
 	X(RATE_LIMITED, rate_limited, XDP_DROP) \
-	X(QUARANTINED, quarantined, XDP_DROP)
+	X(QUARANTINED, quarantined, XDP_DROP) \
+	X(PING, ping, XDP_TX) \
+	X(REPLY_LIMITED, reply_limited, XDP_DROP)
 
 enum outcome {
 #define X(constant, name, action) OUTCOME_##constant,

@@ -4,10 +4,15 @@
 
 #include <linux/if_ether.h>
 #include <linux/in.h>
+#include <stddef.h>
 
 #include "riffle/flow.h"
 
 enum {
+	TAG_BYTES = 4,
+	TAGS_MAX = 2,
+	VLAN_ID_MASK = 0xfff,
+	UDP_HEADER_BYTES = 8,
 	IPV4_DONT_FRAGMENT = 0x4000,
 	IPV4_MORE_FRAGMENTS = 0x2000,
 	IPV4_FRAGMENT_OFFSET = 0x1fff
@@ -18,11 +23,17 @@ struct packet {
 	void *ip, *transport, *end; /* valid until the frame is resized */
 	struct flow flow;
 	__u32 frame_bytes;
+	__u32 tag_bytes; /* a constant in each copy of the stages */
 	__u32 ip_bytes;
 	__u32 service;
 	__u32 backend;
 	struct count *counter; /* of its outcome, once a backend has been chosen */
 };
+
+static __always_inline bool is_tag(__be16 ethertype)
+{
+	return ethertype == bpf_htons(ETH_P_8021Q) || ethertype == bpf_htons(ETH_P_8021AD);
+}
 
 /* 0 if the frame is too short to have one. */
 static __always_inline __be16 ethertype_of(const struct packet *packet)

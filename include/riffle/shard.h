@@ -24,25 +24,6 @@ static __always_inline __u64 tenant_id(const struct tenant *tenant)
 	return tenant->listed_start ? hash_finish(0, tenant->listed_start) : tenant->hash;
 }
 
-/* What the careful lane knows of a packet, besides its flow and tenant. */
-struct arrival {
-	__u64 hash; /* of its flow */
-	struct span_of_bytes payload;
-	__u32 service, backend;
-	__u32 frame_bytes, ip_bytes;
-	enum pin_state state;
-	bool by_content;
-};
-
-/* One CPU's room for what does not fit the stack. */
-struct scratch {
-	struct arrival arrival;
-	struct tenant tenant;
-	struct sample sample; /* its flow is set for every packet of the careful lane */
-	__u8 label_starts[LABELS_MAX];
-	__u8 text[TEXT_BUFFER_BYTES + 8];
-};
-
 static __always_inline struct shard shard_of_row(const struct layout *layout, __u64 tenant_hash)
 {
 	__u32 row = hash_below(tenant_hash, layout->row_count);

@@ -43,6 +43,7 @@ enum {
 	IPV6_SOURCE_PREFIX_LENGTH = 56,
 	NAME_PROBES = 16,
 	LABELS_MAX = 128,
+	REPLY_BUDGETS = 128,
 	PAYLOAD_BYTES_MAX = 32,
 };
 
@@ -68,6 +69,7 @@ enum {
 	X(names, struct name_entry) \
 	X(limits, struct limit) \
 	X(sketch, __u64) \
+	X(reply_budgets, __u64) \
 	X(heavy_sets, struct heavy_set) \
 	X(heavy_buckets, struct heavy_bucket) \
 	X(positions, struct positions) \
@@ -93,13 +95,24 @@ struct program_settings {
 	__u16 keys; /* the parts of every service's key */
 	bool has_limits;
 	bool has_overrides;
+	bool has_affinity;
+	__u8 padding[7];
 	__u64 jiffy_ticks;
 	__u64 listener_multiplier;
 	struct hash_key tenant_key;
 	struct hash_key flow_key;
 	struct table_sizes size; /* last, so that tables can be added */
 };
-_Static_assert(__builtin_offsetof(struct program_settings, size) == 64, "part of the map format");
+_Static_assert(__builtin_offsetof(struct program_settings, size) == 72, "part of the map format");
+
+/*
+ * Each service address also has an entry of its own, for packets with no port. Its service has this
+ * added, so that a packet which happens to match it finds none.
+ */
+enum {
+	PROTOCOL_OF_ADDRESS = 255,
+	SERVICE_OF_ADDRESS = 1 << 16
+};
 
 /* An open-addressed table, built so that each listener is within LISTENER_PROBES of its place. */
 struct listener {
@@ -121,6 +134,7 @@ enum key_kind {
 	KEY_SOURCE,
 	KEY_DESTINATION,
 	KEY_PORT,
+	KEY_VLAN,
 	KEY_FLOW,
 	KEY_COUNTRY,
 	KEY_ASN,
@@ -132,6 +146,7 @@ enum key_kind {
 
 /* A key is a set of parts. */
 #define PART(kind) (1U << (kind))
+#define IS_NUMBER(parts) ((parts) == PART(KEY_PORT) || (parts) == PART(KEY_VLAN))
 #define PLACE_PARTS (PART(KEY_COUNTRY) | PART(KEY_ASN))
 #define CONTENT_PARTS (PART(KEY_DNS) | PART(KEY_MEMCACHED) | PART(KEY_PAYLOAD))
 
@@ -236,7 +251,8 @@ struct service {
 	__u32 default_limit;
 	__u32 payload_offset;
 	__u64 payload_mask[PAYLOAD_BYTES_MAX / 8];
-	__u8 padding[168];
+	bool by_client; /* a flow's hash is its source's */
+	__u8 padding[167];
 };
 _Static_assert(sizeof(struct service) == 512, "part of the map format");
 

@@ -5,7 +5,13 @@ from collections import Counter
 
 import pytest
 from scapy.layers.inet import GRE, ICMP, IPOption_NOP
-from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6ND_NS, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment
+from scapy.layers.inet6 import (
+    ICMPv6EchoRequest,
+    ICMPv6ND_NS,
+    IPv6ExtHdrDestOpt,
+    IPv6ExtHdrFragment,
+    IPv6ExtHdrRouting,
+)
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q
 from scapy.layers.sctp import SCTP
 
@@ -23,8 +29,10 @@ FOR_THE_SERVICE = [
 OTHER_TRAFFIC = {
     "arp": ARP(hwsrc="02:00:00:00:00:02", psrc="198.51.100.1", pdst=SERVICE[4]),
     "neighbour-discovery": network(6) / ICMPv6ND_NS(tgt=SERVICE[6]),
-    "ping4": network(4) / ICMP(),
-    "ping6": network(6) / ICMPv6EchoRequest(),
+    "ping4": network(4, dst=BALANCER[4]) / ICMP(),
+    "ping6": network(6, dst=BALANCER[6]) / ICMPv6EchoRequest(),
+    "ping-reply": network(4) / ICMP(type=0),
+    "protocol-255": network(4, proto=255) / bytes(20),
     "host4": network(4, dst=BALANCER[4]) / WEB,
     "host6": network(6, dst=BALANCER[6]) / WEB,
     "next-address4": network(4, dst="203.0.113.2") / WEB,
@@ -41,18 +49,23 @@ OTHER_TRAFFIC = {
     "sctp": network(4) / SCTP(dport=80),
     "gre": network(4) / GRE() / network(4) / WEB,
     "ipip": network(4) / network(4) / WEB,
-    "vlan": Dot1Q(vlan=7) / network(4) / WEB,
-    "two-vlans": Dot1AD(vlan=7) / Dot1Q(vlan=8) / network(6) / WEB,
-    "extension-header": network(6) / IPv6ExtHdrDestOpt() / WEB,
-    "later-fragment4": network(4, flags="", frag=1, proto=6) / bytes(WEB),
-    "later-fragment6": network(6) / IPv6ExtHdrFragment(offset=1, nh=6) / bytes(WEB),
+    "vlan": Dot1Q(vlan=7) / network(4) / transport("tcp", 81),
+    "two-vlans": Dot1AD(vlan=7) / Dot1Q(vlan=8) / network(6) / transport("tcp", 81),
+    "three-vlans": Dot1AD(vlan=7) / Dot1Q(vlan=8) / Dot1Q(vlan=9) / network(4) / WEB,
+    "extension-header": network(6) / IPv6ExtHdrDestOpt() / transport("tcp", 81),
+    "routed-onwards": network(6) / IPv6ExtHdrRouting(addresses=["2001:db8::9"]) / WEB,
+    "later-fragment4": network(4, dst=BALANCER[4], flags="", frag=1, proto=6) / bytes(WEB),
+    "later-fragment6": network(6, dst=BALANCER[6])
+    / IPv6ExtHdrFragment(offset=1, nh=6)
+    / bytes(WEB),
+    "later-fragment-of-gre": network(4, flags="", frag=1, proto=47) / bytes(WEB),
     "first-fragment-elsewhere": network(4, flags="MF") / transport("tcp", 81),
     "bad-length-elsewhere": network(4, len=999) / transport("tcp", 81),
     "too-big-elsewhere": padded(network(4) / transport("tcp", 81), 1500),
     "header-too-short": network(4, ihl=4) / WEB,
     "port-in-the-options": network(4, ihl=6) / bytes(WEB)[:4] / transport("tcp", 81),
 }
-ACTIONS = {"not_ours": Action.PASS, "forwarded": Action.TX, "too_big": Action.TX}
+ACTIONS = {"not_ours": Action.PASS, "forwarded": Action.TX, "too_big": Action.TX, "ping": Action.TX}
 
 
 @pytest.fixture(scope="module")

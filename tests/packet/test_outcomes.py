@@ -175,9 +175,10 @@ def test_needs_fragmenting(balancer, path):
 
 @each_path(L2[0], IPIP[0])
 @each_protocol
-def test_fragment(balancer, path, protocol):
-    first = padded(network(4, flags="MF") / transport(protocol, path.port), 100)
-    assert_dropped(balancer, path, arriving(first), "fragment")
+def test_a_first_fragment(balancer, path, protocol):
+    assert_forwarded(
+        balancer, path, padded(network(4, flags="MF") / transport(protocol, path.port), 100)
+    )
 
 
 @each_path(L2[0], IPIP[0])

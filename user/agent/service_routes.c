@@ -147,7 +147,8 @@ static struct route_list wanted_routes(const struct agent *agent)
 	if (!config->route_table || host_trouble(agent))
 		return list;
 	FOR_EACH(listener, tables->listeners, tables->size.listeners)
-		if (listener->tag && !service_trouble(tables, listener->service))
+		if (listener->tag && listener->protocol != PROTOCOL_OF_ADDRESS &&
+		    !service_trouble(tables, listener->service))
 			*APPEND(list.all, list.count) =
 				(struct service_route){ listener->address, config->route_table };
 	sort_array(list.all, list.count, sizeof(*list.all), compare_routes);

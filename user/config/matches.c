@@ -6,19 +6,21 @@
 #include "base/text.h"
 #include "config/tenant_list.h"
 #include "plan/key_text.h"
+#include "riffle/packet.h"
 
-static int parse_ports(const char *text, struct match *match, struct error *error)
+static int parse_numbers(const char *text, bool is_vlan, struct match *match, struct error *error)
 {
+	unsigned long highest = is_vlan ? VLAN_ID_MASK : 65535;
 	const char *dash = strchrnul(text, '-');
 	unsigned long first, last;
 	char lower[8] = "";
 
 	if (dash - text >= (int)sizeof(lower) ||
-	    !text_to_number(memcpy(lower, text, dash - text), 1, 65535, &first) ||
-	    !text_to_number(*dash ? dash + 1 : lower, first, 65535, &last))
-		return fail(error, -EINVAL,
-			    "\"%s\" is not a port from 1 to 65535, or a range such as 8000-8099",
-			    text);
+	    !text_to_number(memcpy(lower, text, dash - text), !is_vlan, highest, &first) ||
+	    !text_to_number(*dash ? dash + 1 : lower, first, highest, &last))
+		return fail(error, -EINVAL, "\"%s\" is not a %s to %lu, or a range such as %s",
+			    text, is_vlan ? "VLAN id from 0" : "port from 1", highest,
+			    is_vlan ? "100-199" : "8000-8099");
 	match->first = first;
 	match->last = last;
 	return 0;
@@ -41,9 +43,10 @@ static int match_parse(const struct service_config *service, const char *text, s
 {
 	__u32 place;
 
+	if (IS_NUMBER(service->parts))
+		return parse_numbers(text, service->parts == PART(KEY_VLAN), match, error);
 	if (!(service->parts & PLACE_PARTS))
-		return (service->parts == PART(KEY_PORT) ? parse_ports : parse_prefix)(text, match,
-										       error);
+		return parse_prefix(text, match, error);
 	if (place_parse(service->parts, text, &place, error))
 		return -EINVAL;
 	match->first = match->last = place;
@@ -102,7 +105,7 @@ static struct address_text match_text(const struct service_config *service,
 		 (unsigned int)match->last);
 	if (service->parts & PLACE_PARTS)
 		return place_text(service->parts, match->first);
-	return service->parts == PART(KEY_PORT) ? ports : prefix_text(&prefix);
+	return IS_NUMBER(service->parts) ? ports : prefix_text(&prefix);
 }
 
 static int check_nesting(struct reader *reader, const struct match *outer,
@@ -132,7 +135,7 @@ static void close_innermost(struct nest *nest, struct spans *spans, key_number h
 
 	if (closed->last < highest)
 		spans_start(spans, closed->last + 1,
-			   nest->depth ? (int)nest->open[nest->depth - 1]->tenant : NO_TENANT);
+			    nest->depth ? (int)nest->open[nest->depth - 1]->tenant : NO_TENANT);
 }
 
 static int flatten(struct tenant_list *list, enum key_space space, key_number highest)

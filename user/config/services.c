@@ -11,6 +11,7 @@ static const struct field fields[] = {
 	{ "forward", read_choice, AT(forward), .choices = forward_names,
 	  .required = "\"forward: l2\" for backends on this link, or \"forward: ipip\"" },
 	{ "key", read_key },
+	{ "affinity", read_choice, AT(affinity), .choices = affinity_names },
 	{ "database", .read = NULL },
 	{ "public_suffix_file", .read = NULL },
 	{ "prefix_length", .read = NULL },

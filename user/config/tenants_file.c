@@ -149,7 +149,7 @@ static int refuse_grouped_port(struct reader *reader, const struct node *cell)
 {
 	const char *text = cell->text, *comma = text + strspn(text, DIGITS);
 
-	if (reader->service->parts != PART(KEY_PORT) || *comma != ',' || strlen(comma + 1) != 3 ||
+	if (!IS_NUMBER(reader->service->parts) || *comma != ',' || strlen(comma + 1) != 3 ||
 	    strspn(comma + 1, DIGITS) != 3 || comma == text ||
 	    strtod(text, NULL) * 1000 + strtod(comma + 1, NULL) > 65535)
 		return 0;

@@ -26,6 +26,12 @@ __u32 decide_service(const struct tables *tables, const struct flow *flow)
 	return find_service(flow);
 }
 
+__u64 decide_flow_hash(const struct tables *tables, __u32 id, const struct flow *flow)
+{
+	current = tables;
+	return hash_flow(&tables->services[id], flow, true);
+}
+
 struct tenant decide_flow_tenant(const struct tables *tables, __u32 id, const struct flow *flow,
 				 __u32 *preferred)
 {
@@ -33,7 +39,7 @@ struct tenant decide_flow_tenant(const struct tables *tables, __u32 id, const st
 	__u64 hash;
 
 	current = tables;
-	hash = flow_hash(&settings.flow_key, flow);
+	hash = hash_flow(&tables->services[id], flow, true);
 	identify(id, flow, hash, &tenant);
 	*preferred = preferred_member(tables->services[id].layouts, tenant.shard, hash);
 	return tenant;
@@ -53,7 +59,7 @@ struct placement decide_placement(const struct tables *tables, __u32 id, const s
 {
 	current = tables;
 	return place(id, phase_of(&tables->services[id]), flow,
-		     flow_hash(&settings.flow_key, flow));
+		     hash_flow(&tables->services[id], flow, true));
 }
 
 size_t decide_members(const struct tables *tables, const struct layout *layout, struct shard shard,
@@ -116,7 +122,7 @@ struct decision decide(const struct tables *tables, __u32 id, const struct quest
 	__u64 hash;
 
 	current = tables;
-	hash = flow_hash(&settings.flow_key, &question->flow);
+	hash = hash_flow(&tables->services[id], &question->flow, true);
 	if (is_keyed_by_content(&tables->services[id], &question->flow) ||
 	    decision.tenant.quarantined)
 		decide_with_no_pin(&decision, id, question, hash);

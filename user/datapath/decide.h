@@ -3,7 +3,7 @@
 #pragma once
 
 #include "datapath/tables.h"
-#include "riffle/shard.h"
+#include "riffle/scratch.h"
 
 /* A flow, and for UDP what one of its datagrams carries. */
 struct question {
@@ -26,6 +26,7 @@ struct decision {
 };
 
 __u32 decide_service(const struct tables *tables, const struct flow *flow);
+__u64 decide_flow_hash(const struct tables *tables, __u32 id, const struct flow *flow);
 struct tenant decide_tenant(const struct tables *tables, __u32 id, const struct question *question);
 
 /* For a flow whose key is not in its datagrams. Also gives the member that it prefers. */

@@ -10,7 +10,8 @@
 	X(backend_counts) \
 	X(pins) \
 	X(pin_news) \
-	X(samples)
+	X(samples) \
+	X(fragments)
 
 enum map {
 #define X(name, ...) MAP_##name,

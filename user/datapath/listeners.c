@@ -70,6 +70,29 @@ static bool fit(struct tables *tables, const struct listener *all, size_t count,
 	return fill(tables, all, count, best) != DOES_NOT_FIT;
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+	const struct listener *x = a, *y = b;
+
+	return address_compare(&x->address, &y->address) ?: COMPARE(x->service, y->service);
+}
+
+static struct listener *add_addresses(struct listener *all, size_t *count)
+{
+	size_t listeners = *count;
+
+	sort_array(all, listeners, sizeof(*all), compare_addresses);
+	for (size_t i = 0; i < listeners; i++) {
+		struct listener entry = { all[i].address, .protocol = PROTOCOL_OF_ADDRESS,
+					  .ipv6 = all[i].ipv6,
+					  .service = SERVICE_OF_ADDRESS + all[i].service };
+
+		if (!i || !address_equal(&all[i - 1].address, &entry.address))
+			*APPEND(all, *count) = entry;
+	}
+	return all;
+}
+
 void listeners_build(struct tables *tables, const struct config *config,
 		     const struct roster *roster)
 {
@@ -90,6 +113,7 @@ void listeners_build(struct tables *tables, const struct config *config,
 			tables->settings.has_all_ports_listener |= !endpoint->port;
 		}
 	}
+	all = add_addresses(all, &count);
 	while (1U << bits < count * PLACES_PER_LISTENER || !fit(tables, all, count, bits))
 		bits++;
 	free(all);

@@ -18,7 +18,8 @@ __u64 pin_mark(struct tables *tables, const struct pin_news *entry)
 	struct tenant tenant =
 		decide_flow_tenant(tables, tables->backend_records[entry->pin.backend].service,
 				   &entry->flow, &preferred);
-	__u64 hash = flow_hash(&tables->settings.flow_key, &entry->flow);
+	__u64 hash = decide_flow_hash(tables, tables->backend_records[entry->pin.backend].service,
+				      &entry->flow);
 	__u64 *live = &tables->pin_marks[mark_word(hash)];
 
 	set_mark(live, live + FRESH_MARKS, &tables->backends[preferred].mark, hash);

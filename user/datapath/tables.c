@@ -44,6 +44,7 @@ static void set_key(struct service *service, const struct service_config *config
 	struct prefix ipv6 = prefix_of(&ones, config->ipv6_prefix_length);
 
 	service->parts = config->parts;
+	service->by_client = config->affinity == AFFINITY_CLIENT;
 	service->has_default_key = config->parts == PART(KEY_SOURCE) &&
 				   config->ipv4_prefix_length == 32 &&
 				   config->ipv6_prefix_length == IPV6_SOURCE_PREFIX_LENGTH;
@@ -96,6 +97,7 @@ static void build_service(struct tables *tables, const struct service_config *wa
 
 	tables->settings.keys |= wanted->parts;
 	set_key(service, wanted);
+	tables->settings.has_affinity |= service->by_client;
 	set_idle_timeouts(record, wanted);
 	memset(record->layouts, 0, sizeof(record->layouts));
 	layout_add(tables, enrolled->id, wanted, plan, enrolled->slots);
@@ -147,6 +149,7 @@ int tables_build(struct tables *tables, const struct plan *plan, const struct hi
 	TABLE_ALLOCATE(tables, pin_marks, 2L * PIN_MARK_WORDS);
 	TABLE_ALLOCATE(tables, pin_shares, PIN_SHARE_CELLS);
 	TABLE_ALLOCATE(tables, sampling, 1);
+	TABLE_ALLOCATE(tables, reply_budgets, REPLY_BUDGETS);
 	tables->pin_clock->now_ms = CLOCK_START_MS;
 	tables->sampling->below = DICE_SIDES;
 	err = roster_build(&roster, tables, config, history, error);

@@ -19,6 +19,7 @@ static void add_service(crypto_generichash_state *state, const struct service_co
 {
 	const __u64 numbers[] = { service->forward,
 				  service->parts,
+				  service->affinity,
 				  service->ipv4_prefix_length,
 				  service->ipv6_prefix_length,
 				  service->when_shard_down,

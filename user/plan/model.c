@@ -6,9 +6,11 @@
 
 #include "base/memory.h"
 
+const char *const affinity_names[] = { "flow", "client", NULL };
 const char *const forward_names[] = { "l2", "ipip", NULL };
-const char *const key_names[] = { "source", "destination", "port",	"flow",	   "country",
-				  "asn",    "dns",	   "memcached", "payload", NULL };
+const char *const key_names[] = { "source",    "destination", "port", "vlan",
+				  "flow",      "country",     "asn",  "dns",
+				  "memcached", "payload",     NULL };
 const char *const when_shard_down_names[] = { "hold", "drop", "rehash", "spares", NULL };
 
 const char *const unlisted_names[] = { "hash", "shared", "drop", NULL };

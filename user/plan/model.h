@@ -118,6 +118,11 @@ struct payload_key {
 	__u8 mask[PAYLOAD_BYTES_MAX];
 };
 
+enum affinity {
+	AFFINITY_FLOW,
+	AFFINITY_CLIENT
+};
+
 enum forward {
 	FORWARD_L2,
 	FORWARD_IPIP
@@ -145,6 +150,7 @@ struct service_config {
 	unsigned int unlisted;	      /* enum unlisted */
 	unsigned int max_overlap;     /* SHARD_SIZE_MAX if there is no guarantee */
 	unsigned int forward;	      /* enum forward */
+	unsigned int affinity;	      /* enum affinity */
 	unsigned int parts;	      /* of its key */
 	unsigned int when_shard_down; /* enum when_shard_down */
 	unsigned int ipv4_prefix_length;
@@ -211,5 +217,6 @@ int config_choose_service(const struct config *config, const char *name,
 			  const struct service_config **service, struct error *error);
 
 /* How each value is written in the configuration, in the order of its enum, ending with NULL. */
+extern const char *const affinity_names[];
 extern const char *const forward_names[], *const key_names[], *const when_shard_down_names[],
 								      *const unlisted_names[];

@@ -10,7 +10,14 @@
 
 #include "base/memory.h"
 #include "report/query.h"
-#include "riffle/stage/parse.h"
+struct frame;
+#define FRAME const struct frame
+#define SLOW_PATH static
+#define FORGET(number) (number)
+static const __u8 *frame_start(const struct frame *frame);
+static const __u8 *frame_end(const struct frame *frame);
+
+#include "riffle/stage/dissect.h"
 
 static const struct link_type {
 	int type;
@@ -20,12 +27,21 @@ static const struct link_type {
 	{ DLT_LOOP, 4 },	  { DLT_RAW, 0 },	 { DLT_IPV4, 0 },	 { DLT_IPV6, 0 },
 };
 
-/* An Ethernet frame whose IP header is aligned. The capture may have kept only its start. */
+/* As much of an Ethernet frame as the capture kept. */
 struct frame {
-	_Alignas(8) __u8 padding[2];
-	__u8 bytes[ETH_HLEN + 0x10000 + sizeof(struct ipv6hdr)];
-	size_t length, kept;
+	__u8 bytes[FRAME_OFFSET_MASK];
+	size_t length;
 };
+
+static const __u8 *frame_start(const struct frame *frame)
+{
+	return frame->bytes;
+}
+
+static const __u8 *frame_end(const struct frame *frame)
+{
+	return frame->bytes + frame->length;
+}
 
 static void copy_frame(struct frame *frame, const struct link_type *link,
 		       const struct pcap_pkthdr *header, const __u8 *bytes)
@@ -33,11 +49,8 @@ static void copy_frame(struct frame *frame, const struct link_type *link,
 	size_t skipped = link->type == DLT_EN10MB ? 0 : link->header_bytes,
 	       start = link->type == DLT_EN10MB ? 0 : ETH_HLEN;
 
-	frame->length =
-		MIN(start + MAX(header->len, header->caplen) - skipped, sizeof(frame->bytes));
-	frame->kept = MIN(start + header->caplen - skipped, frame->length);
-	memset(frame->bytes, 0, frame->length);
-	memcpy(frame->bytes + start, bytes + skipped, frame->kept - start);
+	frame->length = MIN(start + header->caplen - skipped, sizeof(frame->bytes));
+	memcpy(frame->bytes + start, bytes + skipped, frame->length - start);
 	if (start)
 		((struct ethhdr *)frame->bytes)->h_proto =
 			htons(bytes[skipped] >> 4 == 6 ? ETH_P_IPV6 : ETH_P_IP);
@@ -46,21 +59,18 @@ static void copy_frame(struct frame *frame, const struct link_type *link,
 /* Returns NULL for a packet that the program would not balance. */
 static char *query_of(struct frame *frame)
 {
-	struct packet packet = { .ip = frame->bytes + ETH_HLEN,
-				 .end = frame->bytes + frame->length,
-				 .frame_bytes = frame->length };
-	__u16 type = ntohs(ethertype_of(&packet));
-	const struct flow *flow = &packet.flow;
+	struct text text = whole_frame(frame);
+	__u32 link_bytes = link_bytes_of(text);
 	struct span_of_bytes payload;
+	struct dissection packet;
+	struct flow *flow = &packet.flow;
 
-	if ((type != ETH_P_IP && type != ETH_P_IPV6) ||
-	    parse(&packet, type == ETH_P_IPV6) != CONTINUE || validate(&packet) != CONTINUE ||
-	    (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP) ||
-	    !flow->source_port || !flow->destination_port ||
+	if (!dissect(frame, link_bytes, be16_at(text, link_bytes - 2), &packet) ||
+	    !packet.has_ports || !flow->source_port || !flow->destination_port ||
 	    address_is_ipv4(&flow->source) != address_is_ipv4(&flow->destination))
 		return NULL;
-	payload = udp_payload(&packet);
-	payload.end = MIN(payload.end, frame->kept);
+	flow->vlan = link_bytes > ETH_HLEN ? be16_at(text, ETH_HLEN) & VLAN_ID_MASK : 0;
+	payload = dissected_payload(text, &packet);
 	if (flow->protocol != IPPROTO_UDP || payload.end <= payload.start)
 		payload = (struct span_of_bytes){ 0 };
 	return query_text(flow, frame->bytes + payload.start, payload.end - payload.start);

@@ -121,6 +121,8 @@ static json_t *explain_flow(const struct subject *subject, const char *name, con
 					  &service, error) ||
 		    query_add_content(content, service, &question, error))
 			return NULL;
+		if (!(service->parts & PART(KEY_VLAN)))
+			question.flow.vlan = 0;
 		return describe(subject, service, tables_find_service(tables, service->name),
 				&question, true);
 	}

@@ -10,9 +10,23 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define VLAN_PREFIX "vlan="
+
 bool query_is_flow(const char *text)
 {
 	return !strncasecmp(text, "tcp ", 4) || !strncasecmp(text, "udp ", 4);
+}
+
+static bool skip_vlan(const char *text, unsigned long *vlan, const char **rest)
+{
+	char digits[8];
+	int length = 0;
+
+	*rest = text;
+	if (sscanf(text, VLAN_PREFIX "%7s %n", digits, &length) != 1)
+		return true;
+	*rest += length;
+	return text_to_number(digits, 0, VLAN_ID_MASK, vlan);
 }
 
 int query_parse_flow(const char *text, struct question *question, const char **content,
@@ -20,11 +34,13 @@ int query_parse_flow(const char *text, struct question *question, const char **c
 {
 	struct endpoint source, destination;
 	char from[64], to[64];
+	unsigned long vlan = 0;
 	int length = 0;
 
 	if (sscanf(text, "%*s %63s %63s %n", from, to, &length) != 2 ||
 	    !endpoint_parse(from, &source) || !endpoint_parse(to, &destination) || !source.port ||
-	    !destination.port || (text[length] && !strncasecmp(text, "tcp", 3)))
+	    !destination.port || !skip_vlan(text + length, &vlan, content) ||
+	    (**content && !strncasecmp(text, "tcp", 3)))
 		return fail(error, -EINVAL,
 			    "\"%s\" is not a flow such as \"tcp 192.0.2.7:40000 203.0.113.1:80\"",
 			    text);
@@ -36,7 +52,7 @@ int query_parse_flow(const char *text, struct question *question, const char **c
 		  .protocol = strncasecmp(text, "tcp", 3) ? IPPROTO_UDP : IPPROTO_TCP,
 		  .ipv6 = !address_is_ipv4(&source.address) }
 	};
-	*content = text + length;
+	question->flow.vlan = vlan;
 	return 0;
 }
 
@@ -85,17 +101,19 @@ int query_add_content(const char *text, const struct service_config *service,
 
 char *query_text(const struct flow *flow, const __u8 *payload, size_t length)
 {
-	char hex[2 * sizeof(((struct question *)0)->payload) + 1];
+	char hex[2 * sizeof(((struct question *)0)->payload) + 1], vlan[16] = "";
 
 	sodium_bin2hex(hex, sizeof(hex), payload, MIN(length, sizeof(hex) / 2));
+	if (flow->vlan)
+		snprintf(vlan, sizeof(vlan), " " VLAN_PREFIX "%u", flow->vlan);
 	return format_text(
-		"%s %s %s%s%s", flow->protocol == IPPROTO_UDP ? "udp" : "tcp",
+		"%s %s %s%s%s%s", flow->protocol == IPPROTO_UDP ? "udp" : "tcp",
 		endpoint_text(&(struct endpoint){ flow->source, ntohs(flow->source_port) ?: 1 })
 			.text,
 		endpoint_text(
 			&(struct endpoint){ flow->destination, ntohs(flow->destination_port) })
 			.text,
-		length ? " " PAYLOAD_PREFIX : "", hex);
+		vlan, length ? " " PAYLOAD_PREFIX : "", hex);
 }
 
 static unsigned int key_bits(const struct service_config *service, enum key_kind kind, bool ipv6)
@@ -123,7 +141,9 @@ static bool take_span(const struct service_config *service, int tenant, struct f
 		FOR_EACH(span, service->spans[space].all, service->spans[space].count) {
 			if (span->tenant != tenant)
 				continue;
-			if (service->parts == PART(KEY_PORT))
+			if (service->parts == PART(KEY_VLAN))
+				flow->vlan = span->first;
+			else if (service->parts == PART(KEY_PORT))
 				flow->destination_port = htons(span->first);
 			else
 				set_address(flow,
@@ -186,9 +206,17 @@ static int parse_part(const char *text, enum key_kind kind, const struct service
 		question->flow.destination_port = htons(port);
 		return 0;
 	}
-	if (kind == KEY_PORT || prefix_parse(text, &prefix, error))
+	if (kind == KEY_VLAN && text_to_number(text, 0, VLAN_ID_MASK, &port)) {
+		question->flow.vlan = port;
+		return 0;
+	}
+	if (IS_NUMBER(PART(kind)) || prefix_parse(text, &prefix, error))
 		return fail(error, -EINVAL, "\"%s\" is neither %s nor a tenant of service \"%s\"",
-			    text, kind == KEY_PORT ? "a port" : "an address", service->name);
+			    text,
+			    kind == KEY_PORT   ? "a port"
+			    : kind == KEY_VLAN ? "a VLAN id"
+					       : "an address",
+			    service->name);
 	set_address(&question->flow, kind, prefix.address);
 	if (span_at(service, &prefix.address) < 0 &&
 	    prefix.bits < key_bits(service, kind, question->flow.ipv6))
@@ -245,8 +273,9 @@ static struct address_text header_text(const struct service_config *service, enu
 	if (PART(kind) & PLACE_PARTS)
 		result = place_text(service->parts,
 				    PLACE_OF_TENANT(span_at(service, &flow->source)));
-	else if (kind == KEY_PORT)
-		snprintf(result.text, sizeof(result.text), "%u", ntohs(flow->destination_port));
+	else if (IS_NUMBER(PART(kind)))
+		snprintf(result.text, sizeof(result.text), "%u",
+			 kind == KEY_PORT ? ntohs(flow->destination_port) : flow->vlan);
 	else if (kind != KEY_FLOW)
 		result = bits == 128 ? address_text(&prefix.address) : prefix_text(&prefix);
 	return result;

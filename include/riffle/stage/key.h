@@ -20,6 +20,15 @@ static __always_inline struct number number_of(union address address, bool ipv6)
 	return (struct number){ 0, opaque(bpf_ntohl(address.words[3])) };
 }
 
+static __always_inline __u64 hash_flow(const struct service *service, const struct flow *flow,
+				       const bool may_be_by_client)
+{
+	if (may_be_by_client && service->by_client)
+		return flow_hash(&settings.flow_key,
+				 &(struct flow){ flow->source, .ipv6 = flow->ipv6 });
+	return flow_hash(&settings.flow_key, flow);
+}
+
 static __always_inline bool is_keyed_by_content(const struct service *service,
 						const struct flow *flow)
 {
@@ -58,6 +67,8 @@ static __always_inline __u64 mix_parts(__u64 hash, const struct service *service
 					    flow->ipv6, service);
 	if (parts & PART(KEY_PORT))
 		hash = hash_mix(hash, bpf_ntohs(flow->destination_port));
+	if (parts & PART(KEY_VLAN))
+		hash = hash_mix(hash, flow->vlan);
 	return parts & PART(KEY_FLOW) ? hash_mix(hash, hash_of_flow) : hash;
 }
 

@@ -2,7 +2,7 @@
 /* Stage: from a DNS name, or any other bytes, to its tenant. */
 #pragma once
 
-#include "riffle/shard.h"
+#include "riffle/scratch.h"
 #include "riffle/stage/entries.h"
 #include "riffle/text.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
-/* Stage: from a frame to a flow. It changes nothing, since the packet may be the host's. */
+/* Stage: from a usual frame to its flow. It changes nothing, since the packet may be the host's. */
 #pragma once
 
 #include <linux/tcp.h>
@@ -16,7 +16,7 @@ static __always_inline enum outcome parse_ports(struct packet *packet, void *tra
 {
 	/* TCP and UDP have them in the same place. */
 	if (unlikely(transport + sizeof(packet->flow.ports) > packet->end))
-		return OUTCOME_NOT_OURS;
+		return DEFER;
 	packet->transport = transport;
 	packet->flow.ports = *(const narrow_word *)transport;
 	return CONTINUE;
@@ -58,6 +58,19 @@ static __always_inline enum outcome parse(struct packet *packet, const bool ipv6
 	return ipv6 ? parse_ipv6(packet) : parse_ipv4(packet);
 }
 
+static __always_inline bool is_ipv4_fragment(const struct packet *packet)
+{
+	return !packet->flow.ipv6 && ((const struct iphdr *)packet->ip)->frag_off &
+					     bpf_htons(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET);
+}
+
+/* Of a packet that matches no listener: whether it may be for a service all the same. */
+static __always_inline bool is_unusual(const struct packet *packet)
+{
+	return (packet->flow.protocol != IPPROTO_TCP && packet->flow.protocol != IPPROTO_UDP) ||
+	       is_ipv4_fragment(packet);
+}
+
 /* The checks that wait until a packet proves to be for a listener. The host judges the others. */
 static __always_inline enum outcome validate(struct packet *packet)
 {
@@ -65,17 +78,11 @@ static __always_inline enum outcome validate(struct packet *packet)
 	const struct iphdr *ipv4 = packet->ip;
 	__u32 header_bytes = packet->flow.ipv6 ? sizeof(*ipv6) : ipv4->ihl * 4;
 
-	if (packet->flow.ipv6) {
-		packet->ip_bytes = bpf_ntohs(ipv6->payload_len) + sizeof(*ipv6);
-	} else if (unlikely(ipv4->frag_off &
-			    bpf_htons(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET))) {
-		/* What looked like ports in a later fragment was data. */
-		return ipv4->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET) ? OUTCOME_NOT_OURS
-									: OUTCOME_FRAGMENT;
-	} else {
-		packet->ip_bytes = bpf_ntohs(ipv4->tot_len);
-	}
-	if (unlikely(packet->ip_bytes + ETH_HLEN > packet->frame_bytes))
+	if (unlikely(is_ipv4_fragment(packet)))
+		return DEFER;
+	packet->ip_bytes = packet->flow.ipv6 ? bpf_ntohs(ipv6->payload_len) + sizeof(*ipv6)
+					     : bpf_ntohs(ipv4->tot_len);
+	if (unlikely(packet->ip_bytes + packet->tag_bytes + ETH_HLEN > packet->frame_bytes))
 		return OUTCOME_MALFORMED;
 	if (likely(packet->ip_bytes >= header_bytes + sizeof(struct tcphdr)))
 		return CONTINUE;

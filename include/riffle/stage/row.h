@@ -43,11 +43,12 @@ static __always_inline const struct segment *find_listed(const struct layout *la
 	struct number number = likely(parts != PART(KEY_DESTINATION))
 				       ? number_of(flow->source, flow->ipv6)
 				       : number_of(flow->destination, flow->ipv6);
-	__u64 high = number.high, low = unlikely(parts == PART(KEY_PORT))
-						? bpf_ntohs(flow->destination_port)
-						: number.low;
+	__u64 high = number.high, low = number.low;
 
-	if (!flow->ipv6 || unlikely(parts == PART(KEY_PORT)))
+	if (unlikely(IS_NUMBER(parts)))
+		low = parts == PART(KEY_PORT) ? bpf_ntohs(flow->destination_port)
+					      : opaque(flow->vlan);
+	if (!flow->ipv6 || unlikely(IS_NUMBER(parts)))
 		return find_segment(start, low);
 	next = layout->fullest_directory;
 	if (high >> 32 != layout->fullest_word || !next) {

@@ -33,3 +33,13 @@ static __always_inline __u32 find_service(const struct flow *flow)
 		return find_listener(flow, 0);
 	return service;
 }
+
+/* Some service that has the flow's destination as an address. */
+static __always_inline __u32 find_service_at(const struct flow *flow)
+{
+	return find_listener(&(struct flow){ .destination = flow->destination,
+					     .protocol = PROTOCOL_OF_ADDRESS,
+					     .ipv6 = flow->ipv6 },
+			     0) %
+	       SERVICE_OF_ADDRESS;
+}

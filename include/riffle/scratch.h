@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* One CPU's room for what does not fit the stack. */
+#pragma once
+
+#include "riffle/packet.h"
+#include "riffle/shard.h"
+
+/* An IP packet in a frame, as the dissect stage reads it. Places are offsets in the frame. */
+struct dissection {
+	struct flow flow;
+	__u32 start, transport,
+		end; /* the end is where the header says, which may be past the frame's */
+	__u32 fragment_id;
+	bool is_fragment, is_later_fragment;
+	bool has_ports; /* it is TCP or UDP, and they are there */
+};
+
+enum __attribute__((packed)) arrival_kind {
+	ARRIVAL_WHOLE,
+	ARRIVAL_FIRST_FRAGMENT,
+	ARRIVAL_LATER_FRAGMENT,
+	ARRIVAL_ICMP_ERROR,
+};
+
+/* What the careful lane knows of a packet, besides its flow and tenant. */
+struct arrival {
+	__u64 hash; /* of its flow */
+	struct span_of_bytes payload;
+	__u32 service, backend;
+	__u32 frame_bytes, ip_bytes;
+	__u8 tags[TAGS_MAX * TAG_BYTES]; /* that were taken off */
+	__u8 tag_bytes;
+	enum arrival_kind kind;
+	enum pin_state state;
+	bool by_content;
+};
+
+struct fragment_key {
+	union address source, destination;
+	__u64 id; /* with the protocol, in IPv4 */
+};
+
+struct first_fragment {
+	__u64 jiffies;
+	__u64 hash, tenant_id;
+	__u32 service;
+	__u16 backend;
+	__u16 outcome;
+};
+
+struct scratch {
+	struct arrival arrival;
+	struct tenant tenant;
+	struct sample sample; /* its flow is set for every packet of the careful lane */
+	struct dissection outer, quote;
+	struct fragment_key datagram;
+	struct first_fragment first_fragment;
+	__u8 label_starts[LABELS_MAX];
+	__u8 text[TEXT_BUFFER_BYTES + 8];
+};
