@@ -29,8 +29,8 @@ static __always_inline enum outcome recognise(struct packet *packet, const bool 
 	return validate(packet);
 }
 
-static __always_inline enum outcome balance(struct packet *packet, const bool ipv6,
-					    const enum lane lane)
+/* Returns an XDP action, or DEFER. Leaving rare outcomes to the careful lane saves registers. */
+static __always_inline int balance(struct packet *packet, const bool ipv6, const enum lane lane)
 {
 	const struct service *service;
 	const struct backend *backend;
@@ -38,19 +38,24 @@ static __always_inline enum outcome balance(struct packet *packet, const bool ip
 	__u64 hash;
 
 	if (outcome != CONTINUE)
-		return outcome;
+		return outcome == OUTCOME_NOT_OURS ? (int)pass_on(packet->frame_bytes) : DEFER;
 	hash = hash_flow(service, &packet->flow, USES(has_affinity, lane));
 	outcome = choose_quickly(packet, service, hash, &backend, lane);
-	return likely(outcome == CONTINUE) ? encapsulate(packet, backend, hash >> 32) : outcome;
+	if (outcome == OUTCOME_RATE_LIMITED)
+		return leave(packet->counter, packet->frame_bytes, OUTCOME_RATE_LIMITED);
+	if (unlikely(outcome != CONTINUE ||
+		     encapsulate(packet, backend, hash >> 32) != OUTCOME_FORWARDED))
+		return DEFER;
+	return leave(packet->counter, packet->frame_bytes, OUTCOME_FORWARDED);
 }
 
 static __always_inline int receive_ip(struct packet *packet, const enum lane lane)
 {
 	if (likely(ethertype_of(packet) == bpf_htons(ETH_P_IP)))
-		return finish(packet, balance(packet, false, lane));
+		return balance(packet, false, lane);
 	if (likely(ethertype_of(packet) == bpf_htons(ETH_P_IPV6)))
-		return finish(packet, balance(packet, true, lane));
-	return is_tag(ethertype_of(packet)) ? DEFER : finish(packet, OUTCOME_NOT_OURS);
+		return balance(packet, true, lane);
+	return is_tag(ethertype_of(packet)) ? DEFER : (int)pass_on(packet->frame_bytes);
 }
 
 /* The datagrams' lane defers tags, since 6.1 could not verify a second copy of it. */

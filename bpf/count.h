@@ -36,13 +36,8 @@ static __always_inline enum xdp_action leave(struct count *counter, __u32 frame_
 	return outcome_action(outcome);
 }
 
-/* For the quick lanes, which have found the counter of these two outcomes. Also passes DEFER on. */
-static __always_inline int finish(const struct packet *packet, enum outcome outcome)
+static __always_inline enum xdp_action pass_on(__u32 frame_bytes)
 {
-	if (likely(outcome == OUTCOME_FORWARDED || outcome == OUTCOME_RATE_LIMITED))
-		return leave(packet->counter, packet->frame_bytes, outcome);
-	if (outcome == DEFER)
-		return DEFER;
-	return leave(counter_of(packet->service, NO_BACKEND, outcome), packet->frame_bytes,
-		     outcome);
+	return leave(counter_of(NO_SERVICE, NO_BACKEND, OUTCOME_NOT_OURS), frame_bytes,
+		     OUTCOME_NOT_OURS);
 }

@@ -96,7 +96,7 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 	sampler_read(sampler);
 	sampler->looked_ms = now_ms;
 	wanted = DICE_SIDES * MIN(1, (double)elapsed_ms * SAMPLES_PER_MS / (sampler->packets + 1));
-	wanted = MAX(1, MIN(wanted, sampling->below * 1.06 + 8));
+	wanted = MAX(1, MIN(wanted, sampling->below * 1.03 + 4));
 	if (sampling->below != (__u32)wanted)
 		sampling->below = (__u32)wanted;
 	sampling->taken = 0;
