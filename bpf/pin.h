@@ -11,7 +11,7 @@
 enum {
 	RECENT_MS = 10000,
 	HALF_OPEN_MIN = 256,
-	HALF_OPEN_DIVISOR = 256,
+	HALF_OPEN_DIVISOR = 512,
 	TCP_FLAGS_OFFSET = 13,
 	TCP_FIN = 0x01,
 	TCP_SYN = 0x02,
@@ -51,10 +51,10 @@ static __always_inline void tell_peers(const struct flow *flow, const struct pin
 
 /*
  * A SYN flood would fill the table, at the cost of forty forwarded packets for each pin. So only so
- * many more SYNs than handshakes get one in each tick, which keeps them to under half of the table.
+ * many more SYNs than handshakes get one in each tick, which keeps them to a quarter of the table.
  * The jiffies stand in for the pin clock while there is no agent.
  */
-static __always_inline bool admits_syn(struct pin_trouble *trouble)
+static __always_inline bool is_flooded(struct pin_trouble *trouble)
 {
 	__u32 period = pin_clock->now_ms + (bpf_jiffies64() >> 9);
 
@@ -62,7 +62,12 @@ static __always_inline bool admits_syn(struct pin_trouble *trouble)
 		trouble->period = period;
 		trouble->half_open = 0;
 	}
-	if (trouble->half_open > (int)(HALF_OPEN_MIN + settings.max_pins / HALF_OPEN_DIVISOR))
+	return trouble->half_open > (int)(HALF_OPEN_MIN + settings.max_pins / HALF_OPEN_DIVISOR);
+}
+
+static __always_inline bool admits_syn(struct pin_trouble *trouble)
+{
+	if (is_flooded(trouble))
 		return false;
 	trouble->half_open++;
 	return true;
@@ -175,6 +180,13 @@ static __always_inline int steer(__u32 service_id, struct scratch *scratch, __u6
 		pin = bpf_map_lookup_elem(&pins, flow);
 	if (pin && !is_free_to_move(flow, state == PIN_OPENING, pin->backend))
 		return follow_pin(trouble, flow, pin, state);
+	/* In a flood a SYN goes home whatever next says, and the refusal is already on record. */
+	if (!pin && state == PIN_OPENING && trouble->refused_ms == pin_clock->now_ms &&
+	    is_flooded(trouble)) {
+		slot = map_by(service_id, flow, hash, phase.home, trouble->abandons_failed);
+		if (!has_failed(slot))
+			return slot;
+	}
 	placement = place(service_id, phase, flow, hash);
 	moving = pin || is_free_to_move(flow, state == PIN_OPENING, placement.home) ||
 		 is_homeless(trouble, placement.home);

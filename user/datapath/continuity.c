@@ -59,6 +59,9 @@ static int check_service(const struct service_config *service, const struct tabl
 	__u32 id = tables_find_service(tables, service->name);
 	bool existed = id < previous->size.services && previous->service_records[id].name[0];
 
+	if (existed && tables->services[id].by_client != previous->services[id].by_client)
+		return fail(error, -EPERM, "service \"%s\": the affinity has changed" WOULD_BREAK,
+			    service->name);
 	if (existed && !keys_are_alike(tables, previous, id))
 		return fail(error, -EPERM, "service \"%s\": the key has changed" WOULD_BREAK,
 			    service->name);
