@@ -115,7 +115,7 @@ void next_hops_close(struct next_hops *next_hops)
 	free(next_hops);
 }
 
-static enum reach judge_route(const struct route *route, bool tunnelled, unsigned int ifindex)
+enum reach next_hops_judge_route(const struct route *route, bool tunnelled, unsigned int ifindex)
 {
 	if (route->type == RTN_LOCAL)
 		return REACH_OWN_HOST;
@@ -145,7 +145,7 @@ static enum reach resolve(struct next_hops *next_hops, struct tables *tables, __
 						  : routes_to(next_hops->routes, &record->address);
 	if (!route)
 		return record->reach;
-	reach = judge_route(route, record->tunnelled, next_hops->ifindex);
+	reach = next_hops_judge_route(route, record->tunnelled, next_hops->ifindex);
 	if (reach != REACH_OK)
 		return reach;
 	neighbour = routes_use_neighbour(next_hops->routes, &route->next_hop);

@@ -7,6 +7,10 @@
 #include "datapath/tables.h"
 
 struct next_hops;
+struct route;
+
+/* Whether the balancer on that interface can use the route, if its next hop answers. */
+enum reach next_hops_judge_route(const struct route *route, bool tunnelled, unsigned int ifindex);
 
 /* `on_change` is called when routes or neighbours may have changed; it calls next_hops_resolve. */
 int next_hops_open(struct event_base *base, unsigned int ifindex, void (*on_change)(void *),

@@ -115,6 +115,13 @@ int record_open(struct record *record, const char *directory, const struct host 
 	return err ?: load(record, error);
 }
 
+int record_peek(struct record *record, const char *directory, const struct host *host,
+		struct error *error)
+{
+	*record = (struct record){ .directory = directory, .lock_fd = -1 };
+	return identify_host(record, host, error) ?: load(record, error);
+}
+
 int record_save(const struct record *record, struct error *error)
 {
 	json_t *items, *content;

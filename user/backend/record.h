@@ -23,6 +23,10 @@ struct record {
 int record_open(struct record *record, const char *directory, const struct host *host,
 		struct error *error);
 
+/* Reads the file without waiting or creating anything. Such a record must not be saved. */
+int record_peek(struct record *record, const char *directory, const struct host *host,
+		struct error *error);
+
 /* With no changes left, it removes the file. */
 int record_save(const struct record *record, struct error *error);
 void record_close(struct record *record);

@@ -19,6 +19,7 @@
 	X(undrain) \
 	X(quarantine) \
 	X(release) \
+	X(doctor) \
 	X(detach) \
 	X(backend_attach) \
 	X(backend_detach)

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+"""Each test breaks a setting, sees the doctor find it, runs its fix, and sees it gone."""
+
+import json
+import platform
+import re
+
+import pytest
+
+from deployment import Deployment
+from lone_backend import LoneBackend
+from rig import RIFFLE, SERVICE_ADDRESSES, run, wait_until
+
+needs_xdp_features = pytest.mark.skipif(
+    [int(number) for number in re.findall(r"\d+", platform.release())[:2]] < [6, 3],
+    reason="drivers declare their XDP features from Linux 6.3 on",
+)
+
+
+class Doctor:
+    def __init__(self, host, *options):
+        self.host = host
+        self.command = [RIFFLE, "doctor", *options]
+
+    def findings(self, check):
+        result = self.host.run(*self.command, "--json", check=False)
+        findings = json.loads(result.stdout)["findings"]
+        assert result.returncode == any(found["verdict"] == "fault" for found in findings)
+        return [found for found in findings if found["check"] == check]
+
+    def verdicts(self, check):
+        return {found["verdict"] for found in self.findings(check)}
+
+    def cures(self, check, verdict):
+        problems = [found for found in self.findings(check) if found["verdict"] != "ok"]
+        assert {found["verdict"] for found in problems} == {verdict}
+        text = self.host.run(*self.command, check=False).stdout
+        for found in problems:
+            assert f"fix: {found['fix']}\n" in text
+            self.host.run("sh", "-c", found["fix"])
+        wait_until(lambda: self.verdicts(check) == {"ok"}, f"{check} to be cured")
+
+
+def balancer(rig, outer=4, **settings):
+    site = Deployment(rig, "ipip", outer)
+    site.backends["a"] = site.network.add("a")
+    site.configure(**settings)
+    return site, Doctor(site.balancer.host, "-c", site.agent.config_path)
+
+
+def backend(rig, forward="ipip"):
+    lone = LoneBackend(rig)
+    lone.node.attach(forward, [lone.network.balancer.addresses[4]])
+    return lone, Doctor(lone.host, "--state-dir", lone.record.parent)
+
+
+@pytest.mark.parametrize("outer", [4, 6])
+def test_a_balancers_paths(rig, outer):
+    site, doctor = balancer(rig, outer)
+    host, address = doctor.host, site.backends["a"].addresses[outer]
+    host.ip("link set eth0 mtu 1500")
+    doctor.cures("mtu", "warning")
+    assert host.show("link show eth0")[0]["mtu"] == {4: 1520, 6: 1540}[outer]
+    host.ip("link set eth0 mtu 1290")
+    doctor.cures("mtu", "fault")
+    host.ip(f"route add {address} via {site.network.inside.gateways[outer]} mtu 1400")
+    doctor.cures("mtu", "warning")
+    host.ip(f"route replace unreachable {address}")
+    doctor.cures("next_hop", "fault")
+
+
+def test_a_silent_next_hop(rig):
+    site, doctor = balancer(rig)
+    doctor.host.sysctl({"net.ipv4.neigh.eth0.retrans_time_ms": 50})
+    site.backends["a"].host.ip("link set eth0 arp off")
+    [found] = doctor.findings("next_hop")
+    assert found["verdict"] == "fault"
+    assert "does not answer" in found["text"]
+    site.backends["a"].host.ip("link set eth0 arp on")
+    wait_until(lambda: doctor.verdicts("next_hop") == {"ok"}, "the backend to answer")
+
+
+@pytest.mark.parametrize(("key", "verdict"), [("source", "warning"), ("vlan", "fault")])
+def test_vlan_offload(rig, key, verdict):
+    _, doctor = balancer(rig, key=key, shard_size=1)
+    doctor.host.run("ethtool", "-K", "eth0", "rxvlan", "on")
+    doctor.cures("vlan_offload", verdict)
+
+
+def test_an_interface_whose_name_a_shell_would_split(rig):
+    host = Deployment(rig).balancer.host
+    host.run("ip", "link", "add", "a;b'$c", "type", "veth", "peer", "name", "other")
+    host.ip("link set other up")
+    doctor = Doctor(host, "--interface", "a;b'$c")
+    doctor.cures("link", "fault")
+    assert doctor.verdicts("lro") == doctor.verdicts("kernel") == {"ok"}
+    assert Doctor(host, "--interface", "absent").verdicts("link") == {"fault"}
+
+
+@needs_xdp_features
+def test_driver_mode(rig):
+    site, doctor = balancer(rig, check="none")
+    doctor.host.ip("link add bridge0 type bridge")
+    assert Doctor(doctor.host, "--interface", "bridge0").verdicts("mode") == {"warning"}
+    before = doctor.findings("mode")[0]["text"]
+    assert "has native XDP" in before
+    site.agent.start()
+    assert doctor.findings("mode")[0]["text"] == "eth0 runs XDP in native mode"
+
+
+@needs_xdp_features
+@pytest.mark.parametrize("mode", ["xdpdrv", "xdpgeneric"])
+def test_another_program_has_the_interface(rig, tmp_path, mode):
+    _, doctor = balancer(rig)
+    source = '__attribute__((section("xdp"))) int other(void *context) { return 2; }'
+    program = tmp_path / "other.o"
+    run("clang", "-target", "bpf", "-O2", "-g", "-xc", "-c", "-", "-o", program, stdin=source)
+    doctor.host.ip(f"link set eth0 {mode} object {program} section xdp")
+    doctor.cures("mode", "fault")
+
+
+@pytest.mark.parametrize(("forward", "strictness"), [("ipip", "fault"), ("l2", "warning")])
+def test_a_backends_settings(rig, forward, strictness):
+    lone, doctor = backend(rig, forward)
+    host = lone.host
+    host.sysctl({"net.ipv4.conf.all.arp_ignore": 0, "net.ipv4.conf.all.arp_announce": 0})
+    doctor.cures("arp", "fault")
+    host.ip(
+        f"address del {SERVICE_ADDRESSES[4]}/32 dev lo",
+        f"address del {SERVICE_ADDRESSES[6]}/128 dev lo",
+    )
+    doctor.cures("address", "fault")
+    host.sysctl({"net.ipv4.conf.all.rp_filter": 1, "net.ipv4.conf.eth0.rp_filter": 0})
+    assert doctor.verdicts("rp_filter") == {"ok"}
+    host.ip(
+        "link add out type veth peer name far", "link set out up", "route replace default dev out"
+    )
+    doctor.cures("rp_filter", strictness)
+
+
+def test_a_backends_tunnel(rig):
+    lone, doctor = backend(rig)
+    assert doctor.verdicts("tunnel") == {"ok"}
+    lone.host.ip("link set eth0 mtu 1290")
+    doctor.cures("mtu", "fault")
+    lone.tc("filter del dev eth0 ingress")
+    lone.host.sysctl({"net.ipv4.conf.all.arp_ignore": 0})
+    before = lone.snapshot(), lone.record.read_text()
+    assert doctor.verdicts("tunnel") == {"fault"}
+    assert (lone.snapshot(), lone.record.read_text()) == before
+
+
+def test_a_host_that_is_no_backend(rig, tmp_path):
+    host = Deployment(rig).balancer.host
+    result = host.run(RIFFLE, "doctor", "--state-dir", tmp_path / "state", check=False)
+    assert result.returncode == 1
+    assert "no record of `riffle backend attach`" in result.stderr
+    assert not (tmp_path / "state").exists()

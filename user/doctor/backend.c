@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Whether what `backend attach` set up is still there, and the host lets the packets in. */
+#include <sys/param.h>
+
+#include "backend/record.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "doctor/checks.h"
+
+/* In a range that is set aside for benchmarks, so its route is the default one. */
+#define DISTANT_CLIENT "198.19.255.1"
+
+enum {
+	RP_FILTER_STRICT = 1
+};
+
+struct examination {
+	json_t *findings;
+	struct host host;
+	struct routes *routes;
+	bool serves_ipv4, serves_ipv6, tunnelled;
+};
+
+static void check_arp(const struct examination *exam, const struct change_kind *kind)
+{
+	struct change change = { kind };
+	struct error error;
+
+	if (kind->inspect(&exam->host, &change, &error)) {
+		findings_add(exam->findings, "arp", VERDICT_WARNING, "%s", error.text);
+		return;
+	}
+	findings_add(exam->findings, "arp", change.needed ? VERDICT_FAULT : VERDICT_OK,
+		     "%s is %d%s", kind->name, change.value_before,
+		     change.needed ? ", so this host may draw traffic past the balancer" : "");
+	if (change.needed)
+		findings_suggest(exam->findings, "sysctl -w net.ipv4.conf.all.%s=%d", kind->name,
+				 kind->variant);
+}
+
+static void check_address(struct examination *exam, struct change *change)
+{
+	union address address;
+	struct error error;
+	bool ipv4;
+
+	if (!address_parse(change->subject, &address))
+		return;
+	ipv4 = address_is_ipv4(&address);
+	exam->serves_ipv4 |= ipv4;
+	exam->serves_ipv6 |= !ipv4;
+	if (change->kind->inspect(&exam->host, change, &error)) {
+		findings_add(exam->findings, "address", VERDICT_FAULT, "%s", error.text);
+	} else if (change->needed) {
+		findings_add(exam->findings, "address", VERDICT_FAULT, "%s is no longer on lo",
+			     change->subject);
+		findings_suggest(exam->findings, "ip address add %s dev lo %s",
+				 address_text(&address).text,
+				 ipv4 ? "scope host" : "nodad noprefixroute preferred_lft 0");
+	} else {
+		findings_add(exam->findings, "address", VERDICT_OK, "this host holds %s",
+			     change->subject);
+	}
+}
+
+static long read_rp_filter(const char *name)
+{
+	char *path = format_text("/proc/sys/net/ipv4/conf/%s/rp_filter", name);
+	struct file_content content = { 0 };
+	long value = file_read(path, 1, &content, &(struct error){ "" })
+			     ? 0
+			     : strtol(content.bytes, NULL, 10);
+
+	free(content.bytes);
+	free(path);
+	return value;
+}
+
+static bool replies_leave_elsewhere(const struct examination *exam,
+				    const struct interface *interface)
+{
+	const struct route *route;
+	union address client;
+
+	address_parse(DISTANT_CLIENT, &client);
+	route = routes_to(exam->routes, &client);
+	return route && route->type == RTN_UNICAST && route->ifindex != interface->index;
+}
+
+/* Linux takes the higher of the interface's setting and that of "all". */
+static void check_rp_filter(const struct examination *exam, const struct interface *interface)
+{
+	long own = read_rp_filter(interface->name), all = read_rp_filter("all");
+
+	if (MAX(own, all) != RP_FILTER_STRICT || !replies_leave_elsewhere(exam, interface)) {
+		findings_add(exam->findings, "rp_filter", VERDICT_OK, "%s lets clients in",
+			     interface->name);
+		return;
+	}
+	findings_add(
+		exam->findings, "rp_filter", exam->tunnelled ? VERDICT_FAULT : VERDICT_WARNING,
+		"%s is strict and the default route leaves elsewhere, so it drops distant clients' packets",
+		interface->name);
+	/* With slashes, since the name may have dots. */
+	findings_suggest(exam->findings, "sysctl -w net/ipv4/conf/%s/rp_filter=2", interface->word);
+}
+
+/* For l2 the record does not say where packets arrive. */
+static void check_every_rp_filter(const struct examination *exam)
+{
+	struct if_nameindex *entries = if_nameindex();
+	struct interface interface;
+	struct link link;
+
+	if (!entries)
+		return;
+	for (const struct if_nameindex *entry = entries; entry->if_index; entry++)
+		if (interface_find(entry->if_index, &interface) &&
+		    !netlink_get_link(exam->host.netlink, interface.index, &link) &&
+		    link.ethernet && link.running)
+			check_rp_filter(exam, &interface);
+	if_freenameindex(entries);
+}
+
+static void check_filter(const struct examination *exam, struct change *change,
+			 const struct interface *interface)
+{
+	struct error error;
+
+	change->recorded = true;
+	if (change->kind->inspect(&exam->host, change, &error))
+		findings_add(exam->findings, "tunnel", VERDICT_WARNING, "%s", error.text);
+	else if (change->replaced_fd < 0)
+		findings_add(exam->findings, "tunnel", VERDICT_FAULT,
+			     "%s has lost its decapsulator; repeat `riffle backend attach`",
+			     interface->name);
+	else
+		findings_add(exam->findings, "tunnel", VERDICT_OK, "%s has its decapsulator",
+			     interface->name);
+}
+
+static void check_tunnel(struct examination *exam, struct change *change)
+{
+	struct interface interface;
+	struct link link;
+
+	exam->tunnelled = true;
+	if (!interface_find(change->ifindex, &interface) ||
+	    netlink_get_link(exam->host.netlink, interface.index, &link)) {
+		findings_add(exam->findings, "link", VERDICT_FAULT,
+			     "%s is gone; repeat `riffle backend attach`", change->subject);
+		return;
+	}
+	check_link(exam->findings, &interface, &link);
+	check_filter(exam, change, &interface);
+	/* The record lacks the balancers' family, so this assumes the smaller header. */
+	check_link_room(exam->findings, &interface,
+			&(struct tunnel_room){ link.mtu, sizeof(struct iphdr), exam->serves_ipv6 });
+	if (exam->serves_ipv4)
+		check_rp_filter(exam, &interface);
+}
+
+static void check_changes(struct examination *exam, const struct changes *changes)
+{
+	FOR_EACH(change, changes->items, changes->count) {
+		if (change->kind == &service_address_kind)
+			check_address(exam, change);
+		exam->serves_ipv4 |=
+			change->kind == &arp_ignore_kind || change->kind == &arp_announce_kind;
+	}
+	FOR_EACH(change, changes->items, changes->count)
+		if (change->kind == &ingress_filter_kind)
+			check_tunnel(exam, change);
+	if (!exam->serves_ipv4)
+		return;
+	if (!exam->tunnelled)
+		check_every_rp_filter(exam);
+	check_arp(exam, &arp_ignore_kind);
+	check_arp(exam, &arp_announce_kind);
+}
+
+int examine_backend(json_t *findings, const char *state_dir, struct error *error)
+{
+	struct examination exam = { findings };
+	struct record record = { .lock_fd = -1 };
+	int err = netlink_open(0, &exam.host.netlink, error);
+
+	err = err ?: routes_open(0, &exam.routes, error);
+	err = err ?: record_peek(&record, state_dir, &exam.host, error);
+	if (!err && !record.changes.count)
+		err = fail(
+			error, -ENOENT,
+			"%s has no record of `riffle backend attach` since the last boot; on a balancer, give --config or --interface",
+			state_dir);
+	if (!err)
+		check_changes(&exam, &record.changes);
+	record_close(&record);
+	routes_close(exam.routes);
+	netlink_close(exam.host.netlink);
+	return err;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0 */
+/* Looks for what would keep this host from working as a balancer or a backend. Sets nothing. */
+#pragma once
+
+#include "doctor/findings.h"
+#include "plan/model.h"
+
+void examine_kernel(json_t *findings);
+
+/* Without a configuration, only the interface itself is examined. */
+int examine_balancer(json_t *findings, const char *interface_name, const struct config *config,
+		     struct error *error);
+
+/* Examines what `backend attach` recorded. Returns -ENOENT if it recorded nothing. */
+int examine_backend(json_t *findings, const char *state_dir, struct error *error);
