@@ -118,7 +118,8 @@ static __always_inline enum outcome forward(struct xdp_md *context, const struct
 	if (packet.ip_bytes > backend->largest_packet_bytes)
 		return scratch->arrival.kind == ARRIVAL_ICMP_ERROR
 			       ? OUTCOME_NEEDS_FRAGMENTING
-			       : refuse_too_big(context, ipv6, backend->largest_packet_bytes);
+			       : refuse_too_big(context, &scratch->sample.flow,
+						backend->largest_packet_bytes);
 	return encapsulate(&packet, backend, scratch->arrival.hash >> 32);
 }
 

@@ -93,8 +93,7 @@ static __always_inline void sample_packet(struct xdp_md *context, struct scratch
 		return;
 	if (!needs_tenant(arrival))
 		identify(arrival->service, &scratch->sample.flow, arrival->hash, &scratch->tenant);
-	report_sample(context, arrival->service, below, arrival->state == PIN_OPENING,
-		      outcome != OUTCOME_FORWARDED);
+	report_sample(context, arrival->service, below, arrival->state == PIN_OPENING, outcome);
 }
 
 static __always_inline enum outcome choose_carefully(struct xdp_md *context,

@@ -41,7 +41,7 @@ static __always_inline __u32 copy_key(struct xdp_md *context, struct scratch *sc
 
 /* The flow and the tenant are in the scratch. With no agent, sampling soon all but stops. */
 SLOW_PATH int report_sample(struct xdp_md *context, __u32 service_id, __u32 below, bool opens,
-			    bool dropped)
+			    enum outcome outcome)
 {
 	struct scratch *scratch = SCRATCH();
 	struct sample *sample;
@@ -57,7 +57,8 @@ SLOW_PATH int report_sample(struct xdp_md *context, __u32 service_id, __u32 belo
 	sample->frame_bytes = frame_end(context) - frame_start(context);
 	sample->service = service_id;
 	sample->opens = opens;
-	sample->dropped = dropped;
+	sample->outcome = outcome;
+	sample->backend = outcome == OUTCOME_FORWARDED ? scratch->arrival.backend : NO_BACKEND;
 	sample->keyless = scratch->tenant.keyless;
 	sample->key_length = length;
 	bpf_ringbuf_output(&samples, sample, offsetof(struct sample, key) + (opaque(length) & 0xff),

@@ -48,21 +48,10 @@ static __always_inline void *turn_around(struct xdp_md *context, const __u32 ip_
 
 static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mtu)
 {
-	struct iphdr *ip = frame_start(context) + ETH_HLEN;
+	struct iphdr *ip;
 	struct too_big_message *message;
 	const struct iphdr *quoted;
-	union address source = { 0 };
 
-	if ((void *)(ip + 1) > frame_end(context))
-		return OUTCOME_MALFORMED;
-	if (!(ip->frag_off & bpf_htons(IPV4_DONT_FRAGMENT)) ||
-	    ip->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET))
-		return OUTCOME_NEEDS_FRAGMENTING;
-	source = address_from_ipv4(ip->saddr);
-	if (!address_is_unicast(&source))
-		return OUTCOME_MALFORMED; /* no error may go to a source that is not one host */
-	if (!may_reply(&source, false))
-		return OUTCOME_REPLY_LIMITED;
 	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
 		return OUTCOME_NO_HEADROOM;
@@ -88,18 +77,10 @@ static __always_inline enum outcome answer_ipv4(struct xdp_md *context, __u32 mt
 
 static __always_inline enum outcome answer_ipv6(struct xdp_md *context, __u32 mtu)
 {
-	struct ipv6hdr *ip = frame_start(context) + ETH_HLEN;
-	union address source = { 0 };
+	struct ipv6hdr *ip;
 	struct too_big_message *message;
 	const struct ipv6hdr *quoted;
 
-	if ((void *)(ip + 1) > frame_end(context))
-		return OUTCOME_MALFORMED;
-	copy_words(&source, &ip->saddr, sizeof(source));
-	if (!address_is_unicast(&source))
-		return OUTCOME_MALFORMED;
-	if (!may_reply(&source, false))
-		return OUTCOME_REPLY_LIMITED;
 	ip = turn_around(context, sizeof(*ip));
 	if (!ip)
 		return OUTCOME_NO_HEADROOM;
@@ -123,7 +104,18 @@ static __always_inline enum outcome answer_ipv6(struct xdp_md *context, __u32 mt
 	return OUTCOME_TOO_BIG;
 }
 
-SLOW_PATH enum outcome refuse_too_big(struct xdp_md *context, bool ipv6, __u32 mtu)
+SLOW_PATH enum outcome refuse_too_big(struct xdp_md *context, const struct flow *flow, __u32 mtu)
 {
-	return ipv6 ? answer_ipv6(context, mtu) : answer_ipv4(context, mtu);
+	const struct iphdr *ip = frame_start(context) + ETH_HLEN;
+
+	if (!flow || (void *)(ip + 1) > frame_end(context))
+		return OUTCOME_MALFORMED;
+	if (!flow->ipv6 && (ip->frag_off & bpf_htons(IPV4_DONT_FRAGMENT | IPV4_FRAGMENT_OFFSET)) !=
+				   bpf_htons(IPV4_DONT_FRAGMENT))
+		return OUTCOME_NEEDS_FRAGMENTING;
+	if (!address_is_unicast(&flow->source))
+		return OUTCOME_MALFORMED; /* no error may go to a source that is not one host */
+	if (!may_reply(&flow->source, false))
+		return OUTCOME_REPLY_LIMITED;
+	return flow->ipv6 ? answer_ipv6(context, mtu) : answer_ipv4(context, mtu);
 }

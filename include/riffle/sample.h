@@ -3,6 +3,7 @@
 #pragma once
 
 #include "riffle/flow.h"
+#include "riffle/outcome.h"
 
 enum {
 	DICE_SIDES = 1 << 16,
@@ -26,7 +27,9 @@ struct sample {
 	__u32 below;	    /* so it stands for DICE_SIDES / below packets */
 	__u32 frame_bytes;
 	__u16 service;
-	bool opens : 1, dropped : 1, keyless : 1;
+	__u16 backend; /* if it was forwarded */
+	__u8 outcome;
+	bool opens : 1, keyless : 1;
 	__u8 key_length;
 	__u8 key[256]; /* the part of it that is from the payload */
 };

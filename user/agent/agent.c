@@ -130,6 +130,7 @@ static void stop(struct agent *agent)
 	hot_shards_free(agent->hot_shards);
 	ledger_free(agent->ledger);
 	sampler_free(agent->sampler);
+	free(agent->trace);
 	upkeep_free(agent->upkeep);
 	service_routes_close(agent->service_routes);
 	web_close(agent->web);

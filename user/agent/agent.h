@@ -28,6 +28,7 @@ struct agent {
 	struct names *names;
 	struct peers *peers;
 	struct sampler *sampler;
+	struct trace *trace; /* NULL until somebody asks for one */
 	struct ledger *ledger;
 	struct hot_shards *hot_shards;
 	struct service_routes *service_routes;

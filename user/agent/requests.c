@@ -11,6 +11,7 @@
 #include "agent/quarantine.h"
 #include "agent/status.h"
 #include "agent/top.h"
+#include "agent/trace.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "report/explain.h"
@@ -51,11 +52,8 @@ static const struct request_kind {
 	int (*handle)(struct agent *agent, const json_t *request, json_t **result,
 		      struct error *error);
 } kinds[] = {
-	{ "status", on_status },
-	{ "explain", on_explain },
-	{ "drain", drains_request },
-	{ "top", top_request },
-	{ "quarantine", quarantine_request },
+	{ "status", on_status }, { "explain", on_explain },  { "drain", drains_request },
+	{ "top", top_request },	 { "trace", trace_request }, { "quarantine", quarantine_request },
 	{ "detach", on_detach },
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/trace.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/timer.h"
@@ -57,6 +58,7 @@ static void on_sample(void *context, const void *record, size_t size)
 			identity = hash_mix(identity, *letter);
 	}
 	sampler->packets += (double)DICE_SIDES / sample->below;
+	trace_add(sampler->agent->trace, sample);
 	ranking_add(sampler->ranking, hash_again(identity, sample->service), sample);
 }
 

@@ -14,6 +14,7 @@
 	X(run) \
 	X(status) \
 	X(top) \
+	X(trace) \
 	X(reload) \
 	X(drain) \
 	X(undrain) \

@@ -100,7 +100,7 @@ void ranking_add(struct ranking *ranking, __u64 identity, const struct sample *s
 	usage->packets += weight;
 	usage->bytes += weight * sample->frame_bytes;
 	usage->connections += weight * sample->opens;
-	usage->drops += weight * sample->dropped;
+	usage->drops += weight * (sample->outcome != OUTCOME_FORWARDED);
 	memcpy(&ranking->tallies[place].sample, sample,
 	       offsetof(struct sample, key) + sample->key_length);
 }
