@@ -4,6 +4,7 @@
 import json
 
 from balancer import service
+from frames import arriving, network, transport
 from rig import run
 
 
@@ -15,6 +16,7 @@ def test_every_map_dumps_with_named_fields(balancer, maker):
     balancer.start(web=service(4, shard_size=2, rows=256))
     balancer.agent.command("drain", "b1")
     balancer.route(maker.flows(100))
+    balancer.send(arriving(network(4, flags="MF") / transport("udp", 80)))
     with balancer.program() as program:
         map_ids = bpftool("prog", "show", "id", program.id)["map_ids"]
 

@@ -29,7 +29,8 @@ static void add_zone(const struct tables *tables, struct entries *entries, struc
 		starts[depth++] = at;
 	for (__u32 label = depth; label--; zone.end = starts[label]) {
 		hash = hash_label(hash, text_part(zone, starts[label], zone.end));
-		entries_add(entries, hash, label ? (struct name_entry){ NAME_HAS_CHILDREN } : entry);
+		entries_add(entries, hash,
+			    label ? (struct name_entry){ NAME_HAS_CHILDREN } : entry);
 	}
 }
 
@@ -46,7 +47,7 @@ static void add_match(const struct tables *tables, const struct service *service
 			 entry);
 	} else {
 		entries_add(entries, decide_key_hash(tables, service, padded + 16, match->length),
-			  entry);
+			    entry);
 	}
 }
 

@@ -41,6 +41,9 @@ bool reaches_a_backend(const struct tables *tables, __u32 id)
 	FOR_EACH_BACKEND(slot, tables, id) {
 		const struct backend_record *record = &tables->backend_records[slot];
 
+		if (record->spare &&
+		    tables->services[id].layouts->when_shard_down != SHARD_DOWN_SPARES)
+			continue;
 		if (record->health == HEALTH_UP && record->reach == REACH_OK &&
 		    (record->standing == STANDING_CONFIGURED ||
 		     (record->standing == STANDING_DEPARTED && awaits_verdicts)))
