@@ -2,7 +2,7 @@
 /*
  * The balancer: a list of stages, and one exit that counts the outcome and chooses the action.
  *
- * A quick lane takes the packets that need no more than hashing. It makes no call, and keeps its
+ * A quick lane takes the packets that need no more than hashing. It avoids calls, and keeps its
  * values in registers. What it defers, the careful lane starts afresh.
  */
 #include "maps.h"

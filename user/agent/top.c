@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "datapath/counts.h"
 #include "datapath/views.h"
+#include "report/explain.h"
 #include "report/query.h"
 
 void sighting_complete(const struct agent *agent, struct sighting *sighting)
@@ -51,10 +52,8 @@ bool sighting_of_sample(const struct agent *agent, const struct sample *sample,
 static json_t *tenant_json(const struct tables *tables, const struct sighting *sighting,
 			   struct usage rate)
 {
-	json_t *shard = json_array();
+	json_t *shard = shard_names(tables, &sighting->decision);
 
-	FOR_EACH(slot, sighting->decision.shard, sighting->decision.shard_size)
-		json_array_append_new(shard, json_string(tables->backend_records[*slot].name));
 	return json_pack("{s:s, s:s, s:b, s:b, s:I, s:I, s:I, s:I, s:o}", "service",
 			 sighting->service->name, "tenant", sighting->name.text, "listed",
 			 !!sighting->tenant, "quarantined", sighting->decision.tenant.quarantined,

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "datapath/counts.h"
+#include "report/explain.h"
 #include "report/query.h"
 
 enum {
@@ -80,10 +81,8 @@ static json_t *packet_json(const struct tables *tables, const struct sample *sam
 			   const struct sighting *sighting)
 {
 	char *flow = query_text(&sample->flow, sample->key, 0);
-	json_t *shard = json_array(), *packet;
+	json_t *shard = shard_names(tables, &sighting->decision), *packet;
 
-	FOR_EACH(slot, sighting->decision.shard, sighting->decision.shard_size)
-		json_array_append_new(shard, json_string(tables->backend_records[*slot].name));
 	packet = json_pack("{s:s, s:b, s:i, s:s, s:s, s:o, s:s?, s:s}", "flow", flow, "syn",
 			   sample->opens, "bytes", sample->frame_bytes, "service",
 			   sighting->service->name, "tenant", sighting->name.text, "shard", shard,

@@ -52,6 +52,15 @@ static json_t *why(const struct tables *tables, const struct decision *decision,
 			    backend_reason(preferred, ""));
 }
 
+json_t *shard_names(const struct tables *tables, const struct decision *decision)
+{
+	json_t *names = json_array();
+
+	FOR_EACH(slot, decision->shard, decision->shard_size)
+		json_array_append_new(names, json_string(tables->backend_records[*slot].name));
+	return names;
+}
+
 static const char *name_at(const struct tables *tables, int slot)
 {
 	return slot > NO_BACKEND ? tables->backend_records[slot].name : NULL;
@@ -73,10 +82,8 @@ static json_t *describe(const struct subject *subject, const struct service_conf
 	int open_at = flow->protocol != IPPROTO_TCP ? decision.backend
 		      : pinned			    ? pin.backend
 						    : decision.placement.home;
-	json_t *shard = json_array(), *answer;
+	json_t *shard = shard_names(tables, &decision), *answer;
 
-	FOR_EACH(member, decision.shard, decision.shard_size)
-		json_array_append_new(shard, json_string(tables->backend_records[*member].name));
 	answer = json_pack(
 		"{s:s, s:s?, s:b, s:o?, s:o, s:s}", "service", service->name, "tenant",
 		tenant					? tenant->name

@@ -4,9 +4,13 @@
 
 #include <jansson.h>
 
+#include "datapath/decide.h"
 #include "datapath/generation.h"
 
 /* The request is {"queries": [TEXT, ...], "service": NAME}, and the result has an object for each.
  */
 int explain(const struct plan *plan, const struct tables *tables, const struct generation *live,
 	    const json_t *request, json_t **result, struct error *error);
+
+/* The names of the decision's shard, in order. */
+json_t *shard_names(const struct tables *tables, const struct decision *decision);
